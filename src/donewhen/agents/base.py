@@ -1,0 +1,107 @@
+"""What the loop needs from any agent: a command line in, a typed account of the action out."""
+
+import signal
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from donewhen.options import Options, Seconds, Text
+from donewhen.system.output import Sink
+
+
+class Usage(BaseModel):
+    """What was spent. None means that nobody reported it, which is not the same as 0."""
+
+    model_config = ConfigDict(frozen=True)
+
+    tokens: int | None = None
+    cost_usd: float | None = None
+
+    def __add__(self, other: "Usage") -> "Usage":
+        tokens = [usage.tokens for usage in (self, other) if usage.tokens is not None]
+        costs = [usage.cost_usd for usage in (self, other) if usage.cost_usd is not None]
+        return Usage(tokens=sum(tokens) if tokens else None, cost_usd=round(sum(costs), 9) if costs else None)
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """Why an attempt spends no run: the agent must be waited for, or is unable to start or log in."""
+
+    kind: Literal["wait", "unable"]
+    cause: str
+    until: float | None = None
+    """The epoch time at which the agent says its limit resets."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Where an action happens."""
+
+    workspace: Path
+    env: dict[str, str]
+    usage_file: Path
+    git_folders: list[Path]
+    """The workspace's git directories, which an agent must be able to write in order to commit."""
+    snapshot: Path | None
+    """A drain's input, which lies outside the workspace."""
+    hear: Sink
+    """Takes the agent's answer in whole lines: the record and `BLOCKED:` are read from it."""
+
+
+@dataclass
+class Session(ABC):
+    """One action, followed as it runs. The loop reads the fields several times a second."""
+
+    setting: Setting
+    argv: list[str]
+    env: dict[str, str] = field(default_factory=dict)
+    """Added to the setting's environment."""
+    usage: Usage = field(default_factory=Usage)
+    activity: str = ""
+    """What the agent is doing now, for a person who is watching."""
+    trouble: Trouble | None = None
+    """If set while the agent runs, the agent is stopped."""
+    failure: str | None = None
+    """Why the action failed, where the exit code alone does not say."""
+    warning: str | None = None
+    interruptible: bool = False
+    """Whether a limit on tokens or cost may stop it now."""
+
+    stop_signal: ClassVar[int] = signal.SIGTERM
+    longest_line: ClassVar[int] = 1_000_000
+
+    @abstractmethod
+    def read(self, lines: bytes) -> None:
+        """Take whole lines of stdout."""
+
+    @abstractmethod
+    def poll(self) -> None:
+        """Bring `usage` up to date from whatever is not on stdout."""
+
+    @abstractmethod
+    def finish(self, exit_code: int | None, stderr: str) -> None:
+        """Settle the fields. The exit code is None if the agent was stopped; `stderr` is an excerpt."""
+
+
+class Agent(Options, ABC):
+    name: Text | None = None
+    """What reports call it."""
+    timeout: Seconds = 1800
+    """How long one action may take."""
+
+    reports: ClassVar[tuple[str, ...]]
+    """Which of the limits `tokens` and `cost` it is known to report on."""
+
+    @property
+    @abstractmethod
+    def label(self) -> str: ...
+
+    @abstractmethod
+    def describe(self) -> str:
+        """What it runs and what it may do, for the person who approves it."""
+
+    @abstractmethod
+    def session(self, setting: Setting) -> Session: ...

@@ -1,0 +1,1 @@
+"""The embedded server, the cursor store and the claim."""

@@ -1,0 +1,1 @@
+"""Snapshots and acknowledgment, for folders and for files."""

@@ -1,0 +1,1 @@
+"""Git trees, files and child processes."""

@@ -1,0 +1,95 @@
+"""Takes a process's output in constant memory: as a bounded log, and as whole lines."""
+
+import contextlib
+import os
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+
+from donewhen.system import text
+
+Sink = Callable[[bytes], None]
+
+KEPT = 5_000_000
+_CUT = b"[rest of the line left out]"
+
+
+class Log:
+    """Keeps the first and the last 5 MB with secrets masked, and writes them to `path` if there is one."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self._path = path
+        self._file = path.open("wb") if path else None
+        self._secrets = [os.fsencode(secret) for secret in text.secrets()]
+        self._held = b""
+        self._head = bytearray()
+        self._tail: deque[bytes] = deque()
+        self._tail_size = self._size = 0
+
+    def write(self, chunk: bytes) -> None:
+        data = self._held + chunk
+        for secret in self._secrets:
+            data = data.replace(secret, text.MASK.encode())
+        # The unfinished line may end in the first half of a secret.
+        cut = max(data.rfind(b"\n") + 1, len(data) - max(map(len, self._secrets), default=0))
+        self._held = data[cut:]
+        self._keep(data[:cut])
+
+    def _keep(self, data: bytes) -> None:
+        self._size += len(data)
+        room = KEPT - len(self._head)
+        self._head += data[:room]
+        if self._file and room:
+            self._file.write(data[:room])
+            self._file.flush()
+        if rest := data[room:]:
+            self._tail.append(rest)
+            self._tail_size += len(rest)
+            while self._tail_size - len(self._tail[0]) >= KEPT:
+                self._tail_size -= len(self._tail.popleft())
+
+    def _ending(self, size: int) -> bytes:
+        data = b"".join(self._tail)[-size:]
+        left_out = self._size - len(self._head) - len(data)
+        return b"\n[%d bytes left out]\n" % left_out + data if left_out else data
+
+    def close(self) -> None:
+        self._keep(self._held)
+        self._held = b""
+        if not (self._file and self._path):
+            return
+        with self._file:
+            self._file.write(self._ending(KEPT))
+        if not self._path.exists():  # an agent's `git clean` took it
+            with contextlib.suppress(FileNotFoundError):
+                for folder in reversed(self._path.parents[:4]):  # up to .donewhen, never the workspace
+                    folder.mkdir(exist_ok=True)
+                self._path.write_bytes(self._head + self._ending(KEPT))
+
+    def excerpt(self, size: int) -> str:
+        """The output as text: all of it, or its first and last `size` bytes."""
+        data = self._head + self._ending(KEPT)
+        return text.safe(bytes(data if len(data) <= 2 * size else data[:size] + b"\n" + data[-size:]))
+
+
+class Lines:
+    """Passes output on in blocks of whole lines. A line over `longest` bytes is cut and marked."""
+
+    def __init__(self, sink: Sink, longest: int = 1_000_000) -> None:
+        self._sink, self._longest = sink, longest
+        self._line = bytearray()
+
+    def write(self, chunk: bytes) -> None:
+        first, newline, rest = chunk.partition(b"\n")
+        if len(self._line) <= self._longest:
+            self._line += first
+            if len(self._line) > self._longest:
+                self._line[self._longest :] = _CUT
+        if newline:
+            cut = rest.rfind(b"\n") + 1
+            self._sink(bytes(self._line) + newline + rest[:cut])
+            self._line = bytearray(rest[cut:])
+
+    def close(self) -> None:
+        if self._line:
+            self.write(b"\n")

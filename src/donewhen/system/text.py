@@ -1,0 +1,77 @@
+"""Makes text from users, agents and checks safe to show: no secrets, no terminal codes, no floods."""
+
+import os
+import re
+
+MASK = "***"
+
+_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|AUTH_STRING", re.IGNORECASE)
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]{1,4096}@")
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?)")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def secrets() -> list[str]:
+    """The values to mask, longest first. Each line of a multi-line value counts by itself too."""
+    values = [os.environ[name] for name in os.environ if _SECRET_NAME.search(name)]
+    parts = {part for value in values for part in (value, *value.splitlines()) if len(part) >= 8}
+    return sorted(parts, key=len, reverse=True)
+
+
+def without_credentials(url: str) -> str:
+    return _URL_CREDENTIALS.sub("", url)
+
+
+def printable(text: str) -> str:
+    text = _CONTROLS.sub("", _ESCAPES.sub("", text.replace("\r\n", "\n").replace("\r", "\n")))
+    return text.encode(errors="replace").decode()
+
+
+def safe(text: str | bytes) -> str:
+    text = printable(text.decode(errors="replace") if isinstance(text, bytes) else text)
+    for secret in secrets():
+        text = text.replace(secret, MASK)
+    return _URL_CREDENTIALS.sub(f"{MASK}@", text)
+
+
+def head(text: str, size: int) -> str:
+    """At most `size` bytes from the start."""
+    data = text.encode(errors="replace")
+    return text if len(data) <= size else data[: max(size - 3, 0)].decode(errors="ignore") + "…"
+
+
+def tail(text: str, size: int) -> str:
+    """At most `size` bytes from the end."""
+    data = text.encode(errors="replace")
+    return text if len(data) <= size else "…" + data[len(data) - max(size - 3, 0) :].decode(errors="ignore")
+
+
+def one_line(text: str | bytes, size: int = 300) -> str:
+    return head(" ".join(safe(text).split()), size)
+
+
+def last_line(text: str) -> str:
+    return text.rstrip().rpartition("\n")[2].strip()
+
+
+def fenced(text: str) -> str:
+    """A Markdown code block that no text can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}text\n{text.strip(chr(10))}\n{fence}"
+
+
+def listing(items: list[str], most: int = 5) -> str:
+    rest = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{round(seconds, 1 if seconds < 10 else None):g}s"
+    hours, rest = divmod(round(seconds), 3600)
+    parts = ((hours, "h"), (rest // 60, "m"), (0 if hours else rest % 60, "s"))
+    return " ".join(f"{number}{unit}" for number, unit in parts if number)

@@ -1,0 +1,1 @@
+"""The Prefect tasks, and the job that they share."""
