@@ -1,10 +1,19 @@
 """The errors that a user can meet. Each has a message that names the cause."""
 
+from collections.abc import Sequence
+from typing import ClassVar
+
+from donewhen.result import Outcome, RequirementResult
+
 
 class DonewhenError(Exception):
     """The machine, the server or an agent let the run down."""
 
-    outcome = "error"
+    outcome: ClassVar[Outcome] = "error"
+
+    def __init__(self, message: str, requirements: Sequence[RequirementResult] = ()) -> None:
+        super().__init__(message)
+        self.requirements = list(requirements)
 
 
 class UsageError(DonewhenError):
@@ -14,16 +23,21 @@ class UsageError(DonewhenError):
 class BusyError(DonewhenError):
     """Another runner holds the goal."""
 
-    outcome = "busy"
+    outcome: ClassVar[Outcome] = "busy"
 
 
 class ApprovalError(DonewhenError):
     """A person has yet to approve the contract."""
 
-    outcome = "needs-approval"
+    outcome: ClassVar[Outcome] = "needs-approval"
+
+    def __init__(self, message: str, contract: str, key: str) -> None:
+        """`contract` is Markdown. `key` changes with all that is to be approved."""
+        super().__init__(message)
+        self.contract, self.key = contract, key
 
 
 class UnfalsifiableError(DonewhenError):
     """A required requirement has no check that could fail."""
 
-    outcome = "unfalsifiable"
+    outcome: ClassVar[Outcome] = "unfalsifiable"

@@ -1,0 +1,43 @@
+"""`command`: it runs to its end and exits 0."""
+
+from typing import ClassVar
+
+from donewhen.checks.base import Verdict
+from donewhen.checks.run import CommandCheck, Ran
+from donewhen.options import Regex, Text
+from donewhen.system import shell
+
+
+class Command(CommandCheck):
+    command: Text
+    """A bash command that must exit 0."""
+    expect: Regex | None = None
+    """A regex that a line of its output must match."""
+
+    kind: ClassVar = "command"
+
+    @property
+    def script(self) -> str:
+        return self.command
+
+    @property
+    def wanted_line(self) -> str | None:
+        return self.expect
+
+    @property
+    def cannot_fail(self) -> bool:
+        return not self.expect and not shell.can_fail(self.command)
+
+    def read(self, ran: Ran) -> Verdict:
+        if ran.exit.code:
+            return self.failed(ran)
+        if self.expect and self.expect not in ran.matched:
+            return self.failed(ran, f"exit 0, but no line of the output matches `{self.expect}`")
+        if self.cannot_fail:
+            return Verdict(
+                "weak",
+                f"`{self.command}` exits 0 however its programs fare, so it cannot fail",
+                "A person must change the goal: let the command exit non-zero on failure, or give it `expect`.",
+                unfalsifiable=True,
+            )
+        return Verdict("proved", f"exit 0, and a line matches `{self.expect}`" if self.expect else "exit 0")

@@ -1,0 +1,27 @@
+"""`git: clean`: nothing is uncommitted."""
+
+from typing import ClassVar, Literal
+
+from donewhen.checks.base import Check, Verdict
+from donewhen.checks.site import Site
+from donewhen.system import text
+
+
+class GitClean(Check):
+    git: Literal["clean"]
+    """Nothing may be uncommitted."""
+
+    kind: ClassVar = "git"
+
+    def judge(self, site: Site) -> Verdict:
+        workspace = site.workspace
+        if workspace.plain:
+            return Verdict("missing", "the workspace is not a git repository", "A person must run `git init`.")
+        head = workspace.git.resolve("HEAD") or workspace.git("mktree")
+        # The tree shows edits that flags in the user's index would hide; the index shows what is only staged.
+        staged = workspace.theirs.paths("diff-index", "--cached", "--name-only", "--relative", head)
+        differing = {*workspace.diff(head, site.tree.whole), *staged}
+        if uncommitted := sorted(path for path in differing if not workspace.is_outside(path)):
+            evidence = f"{text.counted(len(uncommitted), 'path')} uncommitted: {text.listing(uncommitted)}"
+            return Verdict("contradicted", evidence, "Commit the work, and remove stray files.")
+        return Verdict("proved", "nothing is uncommitted")

@@ -1,0 +1,82 @@
+"""`http`: a deploy answers as it should."""
+
+import os
+import string
+import tempfile
+import time
+from pathlib import Path
+from typing import IO, Annotated, ClassVar
+
+from pydantic import AfterValidator, Field
+
+from donewhen.checks.base import Check, Verdict
+from donewhen.checks.file import holds, start_of
+from donewhen.checks.json_file import LARGEST, Jq, judge_json
+from donewhen.checks.site import Site
+from donewhen.options import Text
+
+
+def _url(value: str) -> str:
+    if not value.startswith(("http://", "https://")):
+        raise ValueError(f"`{value}` is not a URL. Start it with http:// or https://")
+    return value
+
+
+class Http(Check):
+    http: Annotated[Text, AfterValidator(_url)]
+    """A URL to GET. Redirects are not followed, since a login page answers 200 too."""
+    status: int = Field(200, ge=100, le=599)
+    """The status that it must answer with."""
+    contains: Text | None = None
+    """Literal text that the body must hold."""
+    jq: Jq | None = None
+    """A jq program that must hold for the body."""
+    headers: dict[str, Text] = {}
+    """Request headers. `$NAME` reads the environment."""
+
+    kind: ClassVar = "http"
+
+    @property
+    def reads_the_world(self) -> bool:
+        return True
+
+    def judge(self, site: Site) -> Verdict:
+        import httpx
+
+        with tempfile.NamedTemporaryFile(dir=site.workspace.scratch) as body:
+            try:
+                status = self._fetch(body)
+            except KeyError as name:
+                return Verdict("missing", f"a header needs ${name.args[0]}, which is not set", "A person must set it.")
+            except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+                # Some of these errors quote the headers, which may hold a secret.
+                cause = "a header is not valid" if isinstance(error, httpx.LocalProtocolError) else error
+                return Verdict("missing", f"{self.http} gave no answer: {cause}", "Bring the service up.")
+            verdict = self._read(status, Path(body.name), site)
+        return verdict if verdict.passed else Verdict(verdict.status, verdict.evidence, "Make it answer as required.")
+
+    def _fetch(self, body: IO[bytes]) -> int:
+        import httpx
+
+        templates = {name: string.Template(value) for name, value in self.headers.items()}
+        values = {name: os.environ[name] for template in templates.values() for name in template.get_identifiers()}
+        headers = {name: template.safe_substitute(values) for name, template in templates.items()}
+        deadline = time.monotonic() + self.timeout
+        with httpx.stream("GET", self.http, headers=headers, timeout=self.timeout) as reply:
+            for chunk in reply.iter_bytes() if self.contains or self.jq else ():
+                body.write(chunk)
+                if body.tell() > LARGEST or time.monotonic() > deadline:
+                    raise ValueError("its body passed the limit of 100 MB, or timed out")
+        body.flush()
+        return reply.status_code
+
+    def _read(self, status: int, body: Path, site: Site) -> Verdict:
+        if status != self.status:
+            return Verdict("contradicted", f"{self.http} answered {status}, not {self.status}")
+        if self.contains and not holds(body, self.contains):
+            return Verdict(
+                "contradicted", f"{self.http} does not contain `{self.contains}`; it starts: {start_of(body)}"
+            )
+        if self.jq:
+            return judge_json(self.http, body, site, self.timeout, self.jq)
+        return Verdict("proved", f"{self.http} answered {status}")

@@ -1,0 +1,95 @@
+"""Judges one JSON document, as a program of its own so that a jq loop or a huge document can be stopped.
+
+    python -P json_judge.py DOCUMENT JQ SCHEMA
+
+It exits 0, or prints why not and exits with one of the codes below.
+"""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+WRONG, CANNOT_JUDGE = 10, 11
+
+
+class Refusal(Exception):
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message[:600])
+        self.code = code
+
+
+def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        keys = sorted(key for key, _ in pairs)
+        twice = next(key for key, following in zip(keys, keys[1:], strict=False) if key == following)
+        raise ValueError(f'the key "{twice}" is given twice, so its value is ambiguous')
+    return members
+
+
+def _no_constant(name: str) -> None:
+    raise ValueError(f"{name} is not a JSON value")
+
+
+def _load(path: Path) -> Any:
+    return json.loads(path.read_bytes(), object_pairs_hook=_members, parse_constant=_no_constant)
+
+
+def _check_schema(document: Any, path: Path) -> None:
+    import jsonschema
+    import referencing.exceptions
+    import referencing.jsonschema
+
+    def sibling(uri: str) -> referencing.Resource[Any]:
+        """A `$ref` is read from the schema's folder, never from the network."""
+        contents = _load(path.parent / unquote(urlsplit(uri).path))
+        return referencing.Resource.from_contents(contents, default_specification=referencing.jsonschema.DRAFT202012)
+
+    try:
+        schema = _load(path)
+        validator = jsonschema.validators.validator_for(schema)
+        validator.check_schema(schema)
+        registry: referencing.Registry[Any] = referencing.Registry(retrieve=sibling)  # type: ignore[call-arg]
+        error = jsonschema.exceptions.best_match(validator(schema, registry=registry).iter_errors(document))
+    except (OSError, TypeError, ValueError, jsonschema.SchemaError, referencing.exceptions.Unresolvable) as fault:
+        raise Refusal(
+            CANNOT_JUDGE, f"cannot be judged: its schema is unusable ({getattr(fault, 'message', fault)})"
+        ) from None
+    if error:
+        raise Refusal(WRONG, f"does not fit its schema at {error.json_path}: {error.message}")
+
+
+def _check_jq(document: Any, program: str) -> None:
+    import jq
+
+    results = 0
+    try:
+        for result in jq.compile(program).input_value(document):
+            if result is None or result is False:
+                raise Refusal(WRONG, f"gives {json.dumps(result)} for jq `{program}`")
+            results += 1
+    except ValueError as error:
+        raise Refusal(WRONG, f"makes jq `{program}` fail: {error}") from None
+    if not results:
+        raise Refusal(WRONG, f"gives no result for jq `{program}`")
+
+
+def main(path: str, program: str, schema: str) -> None:
+    try:
+        document = _load(Path(path))
+    except (ValueError, RecursionError) as error:
+        raise Refusal(WRONG, f"is not exactly one JSON document ({error})") from None
+    if schema:
+        _check_schema(document, Path(schema))
+    if program:
+        _check_jq(document, program)
+
+
+if __name__ == "__main__":
+    try:
+        main(*sys.argv[1:])
+    except Refusal as refusal:
+        sys.stdout.buffer.write(str(refusal).encode(errors="replace"))
+        sys.exit(refusal.code)

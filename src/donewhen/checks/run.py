@@ -1,0 +1,150 @@
+"""Runs a check's command once, for every check that shares it."""
+
+import glob
+import os
+import re
+import shlex
+import shutil
+import tempfile
+import time
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from donewhen.checks import junit
+from donewhen.checks.base import Check, Verdict
+from donewhen.checks.site import Site
+from donewhen.system import files, noise, process, shell, text
+from donewhen.system.output import Lines, Log
+
+DEFAULT_REPORT = "$DONEWHEN_JUNIT"
+
+
+@dataclass(frozen=True)
+class Ran:
+    exit: process.Exit
+    ending: str
+    fingerprint: str
+    matched: set[str]
+    """The regexes that some line of the output matched."""
+    reports: dict[str, junit.Report | str]
+    """For each glob, what was written during the run, or why there is no report."""
+
+
+class CommandCheck(Check):
+    """A check that runs a command."""
+
+    @property
+    @abstractmethod
+    def script(self) -> str: ...
+
+    @property
+    def wanted_line(self) -> str | None:
+        return None
+
+    @property
+    def wanted_report(self) -> str | None:
+        return None
+
+    @abstractmethod
+    def read(self, ran: Ran) -> Verdict:
+        """The verdict on a run that came to its end."""
+
+    def judge(self, site: Site) -> Verdict:
+        key = (self.script, site.attempt)
+        if key not in site.runs:
+            sharing = [c for c in site.checks if isinstance(c, CommandCheck) and c.script == self.script]
+            site.runs[key] = _run_until_known(site, sharing)
+        ran = site.runs[key]
+        verdict = self._unfinished(ran, site) or self.read(ran)
+        if verdict.status == "proved":
+            return replace(verdict, exit_code=ran.exit.code)
+        return replace(verdict, exit_code=ran.exit.code, detail="\n\n".join(filter(None, [verdict.detail, ran.ending])))
+
+    def _unfinished(self, ran: Ran, site: Site) -> Verdict | None:
+        limit = text.duration(self.timeout)
+        if ran.exit.code == process.TRY_LATER:
+            return Verdict("missing", f"still not known (exit 75) after {limit}", "Find out what it is waiting for.")
+        if ran.exit.stopped or ran.exit.seconds > self.timeout:
+            return Verdict("missing", f"timed out after {limit}", "Find what hangs or is slow, and fix that.")
+        path = os.pathsep.join(str(site.root / folder) for folder in site.env.get("PATH", "").split(os.pathsep))
+        absent = [name for name in shell.needed_programs(self.script) if not shutil.which(name, path=path)]
+        if ran.exit.code == 127:
+            named = re.findall(r"^bash: (?:line \d+: )?(\S+): command not found", ran.ending, re.MULTILINE)
+            absent += [words[0] for words in shell.calls(self.script) if words[0] in named]
+        if absent:
+            return Verdict("missing", f"`{absent[0]}` is not on PATH", f"Install `{absent[0]}`.", unfalsifiable=True)
+        if ran.exit.code == 127:
+            evidence = f"command not found (exit 127): {text.last_line(ran.ending)}"
+            return Verdict("missing", evidence, "Create the program that the command runs.")
+        return None
+
+    def failed(self, ran: Ran, evidence: str = "") -> Verdict:
+        said = text.one_line(text.last_line(ran.ending), 160)
+        evidence = evidence or f"exit {ran.exit.code}" + (f": {said}" if said else "")
+        return Verdict("contradicted", evidence, self.fix(ran), fingerprint=f"{ran.exit.code} {ran.fingerprint}")
+
+    def fix(self, ran: Ran) -> str:
+        return f"Make `{text.head(self.script.strip(), 200)}` pass (it exited {ran.exit.code})."
+
+
+def bash(script: str) -> list[str]:
+    return ["bash", "-e", "-o", "pipefail", "-c", script]
+
+
+def _run_until_known(site: Site, checks: list[CommandCheck]) -> Ran:
+    started, timeout, pause = time.monotonic(), max(check.timeout for check in checks), 0.5
+    ran = _run(site, checks, timeout)
+    while ran.exit.code == process.TRY_LATER and (left := timeout - (time.monotonic() - started) - pause) > 0:
+        time.sleep(pause)
+        pause = min(pause * 1.5, 15)
+        ran = _run(site, checks, left)
+    return ran
+
+
+def _run(site: Site, checks: list[CommandCheck], timeout: float) -> Ran:
+    script, hidden = checks[0].script, all(check.hidden for check in checks)
+    wanted = {check.wanted_line for check in checks if check.wanted_line}
+    globs = {check.wanted_report for check in checks if check.wanted_report}
+    matched: set[str] = set()
+    logged = site.logs and site.logs.is_dir() and not hidden
+    log = Log(site.logs / f"check-{files.digest(script, 8)}.log" if site.logs and logged else None)
+
+    def match(block: bytes) -> None:
+        lines = text.printable(block.decode(errors="replace")).split("\n")[:-1]
+        matched.update(regex for regex in wanted - matched if any(map(re.compile(regex).search, lines)))
+
+    def take(chunk: bytes) -> None:
+        log.write(chunk)
+        if wanted - matched:
+            lines.write(chunk)
+
+    lines = Lines(match)
+    with tempfile.TemporaryDirectory(dir=site.workspace.scratch) as folder:
+        default = Path(folder, "junit.xml")
+        env = dict(site.env, GOFLAGS=f"{site.env.get('GOFLAGS', '')} -count=1".strip())
+        pytest_options = [env.get("PYTEST_ADDOPTS", "")]
+        if globs:
+            env["DONEWHEN_JUNIT"] = str(default)
+            pytest_options += ["--continue-on-collection-errors", shlex.quote(f"--junitxml={default}")]
+        if hidden:  # pytest's cache would name the failing tests
+            pytest_options.append(f"-o {shlex.quote(f'cache_dir={folder}/cache')}")
+        env["PYTEST_ADDOPTS"] = " ".join(pytest_options).strip()
+
+        def reports(pattern: str) -> set[tuple[Path, str | None, int]]:
+            found = glob.glob(pattern, root_dir=site.root, recursive=True, include_hidden=True)
+            paths = [default] if pattern == DEFAULT_REPORT else [site.root / name for name in found]
+            return {(path, files.stamp(path), path.stat().st_ctime_ns) for path in paths if path.is_file()}
+
+        before = {pattern: reports(pattern) for pattern in globs}
+        try:
+            ended = process.run(bash(script), cwd=site.root, env=env, timeout=timeout, stdout=take)
+        finally:
+            log.close()
+        lines.close()
+        written = {pattern: sorted(path for path, *_ in reports(pattern) - before[pattern]) for pattern in globs}
+        read = {pattern: junit.read(paths, site.root) for pattern, paths in written.items()}
+    output = log.excerpt(250_000).replace(folder, "/tmp/report")
+    # The workspace may itself lie in a temporary folder, and the names of its files are no noise.
+    fingerprint = noise.fingerprint(output.replace(f"{site.root}/", ""))
+    return Ran(ended, text.tail(output.rstrip(), 3000), fingerprint, matched, read)

@@ -1,0 +1,69 @@
+"""`tests`: the command exits 0, and a JUnit report from this run shows passes and no failure."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+from donewhen.checks import junit
+from donewhen.checks.base import Verdict
+from donewhen.checks.run import DEFAULT_REPORT, CommandCheck, Ran
+from donewhen.options import Count, Regex, Text
+from donewhen.system import noise, text
+
+
+class Tests(CommandCheck):
+    tests: Text
+    """A bash command that runs tests and writes a JUnit report."""
+    report: Text = DEFAULT_REPORT
+    """A glob for the report. pytest is given the default without being asked."""
+    min_tests: Count = 1
+    """How many tests must pass."""
+    cases: Regex | None = None
+    """Judge only the tests whose names match, and let the others fail."""
+    may_remove: Regex | None = None
+    """Baseline tests whose names match may vanish or be skipped."""
+
+    kind: ClassVar = "tests"
+
+    @property
+    def script(self) -> str:
+        return self.tests
+
+    @property
+    def wanted_report(self) -> str:
+        return self.report
+
+    def read(self, ran: Ran) -> Verdict:
+        whole = ran.reports[self.report]
+        if isinstance(whole, junit.Report):
+            return replace(self._verdict(whole, ran), report=whole)
+        if ran.exit.code:
+            return self.failed(ran)
+        return Verdict("missing", whole, f"Make the tests run to their end and write a JUnit report to {self.report}.")
+
+    def _verdict(self, whole: junit.Report, ran: Ran) -> Verdict:
+        report = whole.only(self.cases)
+        passed, failed, flaky = report.having("passed", "flaky"), report.having("failed"), report.having("flaky")
+        if failed or report.errors:
+            lines = [f"{case.title}: {case.message}" for case in failed] or report.errors
+            titles = text.listing([case.title for case in failed] or report.errors, 3)
+            return Verdict(
+                "contradicted",
+                f"{len(failed)} of {len(passed) + len(failed)} failed: {titles}" if failed else titles,
+                self.fix(ran),
+                detail="\n".join(f"FAILED {text.one_line(line)}" for line in lines[:30]),
+                fingerprint=noise.fingerprint(f"{len(passed)} passed", *(line[:1000] for line in lines)),
+            )
+        if not passed:
+            which = f" whose name matches `{self.cases}`" if self.cases else ""
+            skipped = f" ({len(report.cases)} skipped)" if report.cases else ""
+            return Verdict("missing", f"no test{which} ran{skipped}", f"Make at least one test{which} run and pass.")
+        if ran.exit.code and not (whole.having("failed") or whole.errors):
+            return self.failed(ran, f"exit {ran.exit.code}, although the report shows no failure")
+        if flaky:
+            evidence = f"passed only on a rerun: {text.listing([case.title for case in flaky])}"
+            return Verdict("weak", evidence, "Make these tests pass every time.")
+        if len(passed) < self.min_tests:
+            evidence = f"only {text.counted(len(passed), 'test')} passed, and {self.min_tests} must"
+            return Verdict("weak", evidence, f"Add real tests until {self.min_tests} pass.")
+        skipped = f", {len(report.cases) - len(passed)} skipped" if len(passed) < len(report.cases) else ""
+        return Verdict("proved", f"{text.counted(len(passed), 'test')} passed{skipped}")

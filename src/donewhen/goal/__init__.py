@@ -1,0 +1,1 @@
+"""The goal file as pydantic models, and its loading."""

@@ -1,0 +1,179 @@
+"""The goal file as pydantic models."""
+
+import functools
+import operator
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Self
+
+from pydantic import Field, PlainValidator, SerializeAsAny, field_validator, model_validator
+
+from donewhen.agents import PRESETS, Agent, Custom
+from donewhen.checks import KINDS
+from donewhen.checks.base import Check
+from donewhen.checks.changed import Pattern
+from donewhen.options import Count, Identifier, OptionError, Options, Seconds, Text, suggestion
+from donewhen.system import files
+
+FORMAT = 1
+MOST_REQUIREMENTS = 1000
+ACTION, PROTECTED_FILES = "action", "protected-files"
+DEFAULT_RECORD = '{"status":"analysis_complete"}'
+
+
+def _check(data: Any) -> Check:
+    if isinstance(data, Check):
+        return data
+    data = {"command": data} if isinstance(data, str) else data
+    if not isinstance(data, dict) or not data:
+        raise ValueError("a check is a command, or a mapping such as `file: PATH`")
+    kinds = [key for key in data if key in KINDS]
+    if len(kinds) > 1:
+        raise OptionError(f"one check cannot be both `{kinds[0]}` and `{kinds[1]}`. Start each with `-`", kinds[1])
+    if not kinds:
+        key = next((key for key in data if key not in Check.model_fields), next(iter(data)))
+        quote = " If this is a command that holds `: `, quote it." if " " in key else ""
+        raise OptionError(f"not a kind of check. {suggestion(key, KINDS)}{quote}", key)
+    return KINDS[kinds[0]].model_validate(data)
+
+
+def _agent(data: Any) -> Agent:
+    if isinstance(data, Agent):
+        return data
+    data = {"use": data} if isinstance(data, str) else data
+    if not isinstance(data, dict) or "use" not in data:
+        return Custom.model_validate(data)
+    if (use := str(data["use"])) not in PRESETS:
+        raise ValueError(f"`{use}` is not a preset. {suggestion(use, PRESETS)} For a command, write `{{run: ...}}`")
+    return PRESETS[use].model_validate(data)
+
+
+def _one_of(pick: Callable[[Any], Any], models: Iterable[type]) -> PlainValidator:
+    return PlainValidator(pick, json_schema_input_type=functools.reduce(operator.or_, models, str | bool))
+
+
+if TYPE_CHECKING:
+    AnyCheck = Check
+    AnyAgent = Agent
+else:
+    AnyCheck = Annotated[Check, _one_of(_check, KINDS.values()), SerializeAsAny()]
+    AnyAgent = Annotated[Agent, _one_of(_agent, [*PRESETS.values(), Custom]), SerializeAsAny()]
+
+
+class Requirement(Options):
+    id: Identifier
+    description: str = ""
+    """The outcome, in words."""
+    owner: Text = "agent"
+    """Who answers for it."""
+    required: bool = True
+    """If false, it is reported but does not hold the goal open."""
+    checks: list[AnyCheck] = []
+    """Its evidence."""
+
+
+class Limits(Options):
+    runs: Count = 20
+    """How many beats the goal may take."""
+    tokens: Count = 200_000
+    """Input that was not read from a cache, plus output."""
+    stall: Count = 3
+    """How many beats in a row may bring no new evidence."""
+    time: Seconds | None = None
+    """How long the loop may run in all."""
+    cost: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    """In US dollars."""
+    wait: Seconds = 3600
+    """How long a rate-limited agent is waited for."""
+
+
+class Inbox(Options):
+    path: Text
+    """A folder of items, or a file that producers append lines to."""
+    archive: Text | None = None
+    """Where a folder's acknowledged items go. The default is `<path>.archive`."""
+    batch: Count | None = None
+    """The most items that one drain takes."""
+    set_aside: Text | None = None
+    """A folder for items that fail alone."""
+
+    @property
+    def archive_folder(self) -> str:
+        return self.archive or f"{Path(self.path)}.archive"
+
+
+class Goal(Options):
+    """A goal file. `Goal.load(path)` reads one."""
+
+    format: int = FORMAT
+    """The version of the goal file's format."""
+    id: Identifier = "goal"
+    """The default is the file's name less its extension."""
+    objective: Text
+    """What is to be done, in words."""
+    workspace: Text = "."
+    """The folder to work in, relative to this file."""
+    agents: list[AnyAgent] = []
+    """A ladder, tried in order. With none, the loop only watches."""
+    requirements: list[Requirement]
+    protect: list[Pattern] = []
+    """Paths that the agent may not change, in gitignore syntax, applied after the defaults."""
+    limits: Limits = Field(default_factory=Limits)
+    interval: Seconds = 600
+    """With no agents: the wait between audits."""
+    setup: Text | None = None
+    """A command that readies a copy or a fresh clone for the checks."""
+    clean_checkout: bool = False
+    """Once all passes, run the commands again in a copy that holds nothing ignored."""
+    inbox: Inbox | None = None
+    record: Text | None = None
+    """The line with which an action must end its answer."""
+
+    @classmethod
+    def load(cls, path: Path | str) -> "Goal":
+        from donewhen.goal.load import load
+
+        return load(Path(path)).goal
+
+    @field_validator("inbox", mode="before", json_schema_input_type=str | Inbox | None)
+    @classmethod
+    def _path_alone(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
+
+    @model_validator(mode="before")
+    @classmethod
+    def _within_limits(cls, data: Any) -> Any:
+        if isinstance(data, dict) and str(data.get("format", FORMAT)) != str(FORMAT):
+            raise OptionError(f"this donewhen reads format {FORMAT}. Upgrade it", "format")
+        if isinstance(data, dict) and isinstance(rows := data.get("requirements"), list):  # noqa: SIM102
+            if len(rows) > MOST_REQUIREMENTS:
+                raise OptionError("over the limit of 1,000 requirements. Split the goal", "requirements")
+        return data
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        seen = set()
+        for n, requirement in enumerate(self.requirements):
+            if requirement.id in (ACTION, PROTECTED_FILES, *seen):
+                cause = "is used twice" if requirement.id in seen else "is reserved for a built-in row"
+                raise OptionError(f"`{requirement.id}` {cause}. Choose another id", "requirements", n, "id")
+            seen.add(requirement.id)
+        if not any(requirement.required for requirement in self.requirements):
+            raise OptionError("a goal needs at least one required requirement. Add one", "requirements")
+        if self.record and len(self.record.splitlines(keepends=True)[0].rstrip("\r\n")) != len(self.record):
+            raise OptionError("a record is one line. Write it in quotes", "record")
+        return self
+
+    @property
+    def checks(self) -> list[Check]:
+        return [check for requirement in self.requirements for check in requirement.checks]
+
+    @property
+    def handshake(self) -> str | None:
+        return self.record or (DEFAULT_RECORD if self.inbox else None)
+
+    @functools.cached_property
+    def meaning(self) -> str:
+        """The same for files that differ only in comments, layout, or defaults spelled out."""
+        stated = self.model_dump(exclude_defaults=True, by_alias=True, exclude={"id"})
+        return files.digest([self.id, stated])

@@ -1,0 +1,224 @@
+"""The workspace as git trees, read through a private index so that the user's is never touched."""
+
+import contextlib
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from donewhen.errors import UsageError
+from donewhen.system import files
+from donewhen.system.git import Git, GitError
+from donewhen.system.repository import Repository
+
+INSTALLED = files.names(["node_modules", ".venv", "site-packages", ".tox", ".nox", "*.egg-info", ".eggs"])
+CACHES = files.names(
+    [
+        *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".coverage", ".coverage.*"),
+        *(".cache", ".eslintcache", ".nyc_output", ".gradle", ".DS_Store"),
+    ]
+)
+_NEVER = files.names([".git", ".donewhen"])
+_OUTPUT = (".log", ".xml", ".json", ".txt", ".html", ".lcov", ".info", ".out", ".csv")
+
+
+@dataclass(frozen=True)
+class Tree:
+    """The workspace at one moment. In the lists of what is left out, a folder ends in `/`."""
+
+    id: str
+    whole: str
+    """The tree of the whole repository, for a workspace that is a subfolder."""
+    ignored: frozenset[str]
+    caches: frozenset[str]
+    """Caches, virtual environments and installed packages."""
+    made: frozenset[str]
+    """What checks wrote. It is kept out of the tree, or no two audits would see the same one."""
+
+
+class Workspace:
+    def __init__(self, root: Path, repository: Repository | None, scratch: Path, home: Path, outside: Sequence[str]):
+        """`scratch` lasts for this command and `home` for the goal. `outside` holds globs that are not in the tree."""
+        self.root, self.scratch, self.outside = root, scratch, list(outside)
+        self.plain = repository is None
+        self.repository = repo = repository or Repository.private(root, home / "git")
+        self.theirs = Git(root, GIT_DIR=str(repo.git_dir), GIT_WORK_TREE=str(repo.top))
+        self.git = self.theirs.but(GIT_INDEX_FILE=str(scratch / "index"))
+        self.object_folders = [repo.common_dir / "objects"]
+        self._outside = GitIgnoreSpec.from_lines(f"/{glob}" for glob in outside)
+        self._memo = home / "written-by-checks.json"
+        self._made: dict[str, str | None] = {}
+        with contextlib.suppress(OSError, ValueError):
+            self._made = json.loads(self._memo.read_text())
+        self._members: set[str] | None = None
+        self._tracked: tuple[str | None, set[str]] = (None, set())
+        self._stamps: dict[str, str | None] = {}
+        self._ids: tuple[str, str] | None = None
+
+    def read_only(self) -> "Workspace":
+        """From now on, new objects go to the scratch folder and not to `.git`."""
+        objects = self.scratch / "objects"
+        (objects / "info").mkdir(parents=True)
+        (objects / "info/alternates").write_bytes(os.fsencode(self.object_folders[0]) + b"\n")
+        self.object_folders.append(objects)
+        self.git = self.git.but(GIT_OBJECT_DIRECTORY=str(objects))
+        return self
+
+    def is_outside(self, path: str) -> bool:
+        return bool(_NEVER.search(path) or ".donewhen/" in path or (self.outside and self._outside.match_file(path)))
+
+    def is_cache(self, entry: str) -> bool:
+        virtual_env = entry.endswith("/") and (self.root / entry / "pyvenv.cfg").exists()
+        return virtual_env or bool(CACHES.search(entry) or INSTALLED.search(entry))
+
+    def tracked(self) -> set[str]:
+        """The paths in the user's index."""
+        now = files.stamp(self.repository.git_dir / "index")
+        if now != self._tracked[0]:
+            self._tracked = now, set(self.theirs.paths("ls-files"))
+        return self._tracked[1]
+
+    def survey(self) -> Tree:
+        tree = self._survey(None)
+        self._stamps = {path: files.stamp(self.root / path) for path in tree.made}
+        return tree
+
+    def survey_after_checks(self, before: Tree, *, trusted: bool) -> Tree:
+        """Survey again, and remember what the checks wrote. `trusted` says that no agent has been at work."""
+        for path, stamp in self._stamps.items():
+            if self._made[path] != stamp == files.stamp(self.root / path):
+                del self._made[path]  # somebody else has taken the file over
+        if trusted:  # the report of a run by hand, which the checks have written over
+            rewritten = self.git.paths("diff-files", "--name-only", "--relative")
+            self._made |= {p: None for p in rewritten if p.endswith(_OUTPUT) and p not in self.tracked()}
+        tree = self._survey(before)
+        self._made = {path: files.stamp(self.root / path) for path in tree.made}
+        if self._made or self._memo.exists():
+            self._memo.parent.mkdir(parents=True, exist_ok=True)
+            files.write_whole(self._memo, json.dumps(self._made))
+        return tree
+
+    def _survey(self, before: Tree | None) -> Tree:
+        try:
+            return self._update(before)
+        except GitError:  # `git gc` may have pruned objects that only the private index knew of
+            self._members = self._ids = None
+            return self._update(before)
+
+    def _update(self, before: Tree | None) -> Tree:
+        members = self._members = self._seed() if self._members is None else self._members
+        tracked = self.tracked()
+        new, ignored, caches = self._untracked()
+        if before:
+            self._made |= dict.fromkeys((new - before.made - self._stamps.keys()) | (ignored - before.ignored))
+        extra = members - tracked
+        drop = self._ignored(extra) | (extra & self._made.keys())
+        made = {path for path in new | ignored | drop if path in self._made and path not in tracked}
+        add = (new - made) | {p for p in tracked - members if not self.is_outside(p) and os.path.isfile(self.root / p)}
+        status = self.git.paths("diff-files", "--name-status", "--relative", "--ignore-submodules=dirty")
+        for letter, path in zip(status[::2], status[1::2], strict=True):
+            (drop if letter == "D" or path in drop else add).add(path)
+        if drop:
+            self.git("update-index", "-z", "--force-remove", "--stdin", given=drop)
+        if add:
+            self.git("update-index", "-z", "--add", "--remove", "--replace", "--stdin", given=sorted(add))
+        members -= drop
+        members |= add
+        if drop or add or not self._ids:
+            whole = self.git("write-tree")
+            self._ids = self.subtree(whole), whole
+        ignored |= {path for path in drop if (self.root / path).is_file()}
+        return Tree(*self._ids, frozenset(ignored - made - add), frozenset(caches), frozenset(made))
+
+    def _seed(self) -> set[str]:
+        """Start from what the user tracks, without the flags and stat data by which an index hides edits."""
+        (self.scratch / "index").unlink(missing_ok=True)
+        at_top = Git(self.repository.top, **self.theirs.env)
+        entries = [entry.split("\t", 1) for entry in at_top.paths("ls-files", "--stage")]
+        unstaged = (f"{mode_and_id[:-1]}0\t{path}" for mode_and_id, path in entries)
+        Git(self.repository.top, **self.git.env)("update-index", "-z", "--index-info", given=unstaged)
+        self.git("update-index", "-q", "--refresh", ok=(0, 1))
+        members = set(self.git.paths("ls-files"))
+        outside = {path for path in members if self.is_outside(path)}
+        self.git("update-index", "-z", "--force-remove", "--stdin", given=outside)
+        return members - outside
+
+    def _untracked(self) -> tuple[set[str], set[str], set[str]]:
+        """What the private index lacks: new files, ignored entries and caches."""
+        new, ignored, caches = set[str](), set[str](), set[str]()
+        level = self.git.paths("ls-files", "--others", "--directory")
+        while level:
+            if level == ["./"]:  # a subfolder in which nothing is tracked
+                level = list(files.entries(self.root, ""))
+            level = [entry for entry in level if not self.is_outside(entry)]
+            caches.update(filter(self.is_cache, level))
+            ignored |= self._ignored({entry for entry in level if entry not in caches})
+            level = [entry for entry in level if entry not in caches and entry not in ignored]
+            new.update(entry for entry in level if not entry.endswith("/"))
+            level = [entry for folder in level if folder.endswith("/") for entry in files.entries(self.root, folder)]
+        return new, ignored, caches
+
+    def _ignored(self, entries: set[str]) -> set[str]:
+        if self.plain or not entries:
+            return set()
+        given = {f"./{entry.rstrip('/')}": entry for entry in entries}  # `./` keeps a leading `:` literal
+        found = self.git.paths("check-ignore", "--no-index", "--stdin", given=given, ok=(0, 1, 128))
+        return {given[entry] for entry in found}
+
+    def walk(self, entries: Iterable[str]) -> Iterator[str]:
+        """The files that `entries` are or hold, less caches."""
+        for entry in entries:
+            if entry.endswith("/"):
+                inside = files.entries(self.root, entry)
+                yield from self.walk(e for e in inside if not self.is_outside(e) and not self.is_cache(e))
+            else:
+                yield entry
+
+    def subtree(self, revision: str) -> str:
+        """The workspace's part of a commit or a whole tree."""
+        if not self.repository.prefix:
+            return revision
+        return self.git.resolve(f"{revision}:{self.repository.prefix}") or self.git("mktree")
+
+    def files(self, revision: str) -> list[str]:
+        found = self.git.paths("ls-tree", "-r", "--name-only", "--full-tree", self.subtree(revision))
+        return [path for path in found if not self.is_outside(path)]
+
+    def diff(self, old: str, new: str) -> dict[str, str]:
+        """Each path that differs between two commits or whole trees, with git's letter for how."""
+        found = self.git.paths("diff-tree", "-r", "--name-status", "--no-renames", "--relative", old, new)
+        return {path: letter for letter, path in zip(found[::2], found[1::2], strict=True) if not self.is_outside(path)}
+
+    def has(self, commit: str) -> bool:
+        return self.git.resolve(f"{commit}^{{tree}}") is not None
+
+    def commit(self, whole: str, message: str, parent: str | None) -> str:
+        parents = ["-p", parent] if parent and self.has(parent) else []
+        return self.git("commit-tree", "--no-gpg-sign", *parents, "-m", message, whole)
+
+    def set_refs(self, refs: dict[str, str]) -> None:
+        for name in refs:
+            # A runner that was killed may have left git's lock behind; the claim says that nobody else holds it.
+            files.remove(self.repository.common_dir / f"{name}.lock")
+        self.git("update-ref", "-z", "--stdin", given=[f"update {name}\0{commit}\0" for name, commit in refs.items()])
+
+    @contextlib.contextmanager
+    def index_of(self, revision: str) -> Iterator[Git]:
+        """Git, with a throwaway index that holds `revision`."""
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            git = self.git.but(GIT_INDEX_FILE=f"{folder}/index")
+            git("read-tree", revision)
+            yield git
+
+    def merge_base(self, revision: str) -> str:
+        if self.plain:
+            raise UsageError(f"--base needs a git repository, and {self.root} is a plain folder")
+        commit = self.git.resolve(f"{revision}^{{commit}}") or self.git.resolve(f"origin/{revision}^{{commit}}")
+        if found := commit and self.git("merge-base", "HEAD", commit, ok=(0, 1, 128)):
+            return found
+        cause = "shares no history with HEAD" if commit else "names no commit"
+        raise UsageError(f"the base `{revision}` {cause}. In a shallow clone, fetch it and its history first")
