@@ -1,0 +1,79 @@
+"""The prompt that an agent gets for a beat."""
+
+import functools
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import resources
+
+import jinja2
+
+from donewhen.checks.base import Check
+from donewhen.checks.run import CommandCheck
+from donewhen.goal.model import Goal
+from donewhen.loop.cursor import Cursor
+from donewhen.proof.rows import Audit, conceal, hidden_paths
+from donewhen.system import text
+
+LARGEST = 31_000
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What the envelope says that is not in the goal, the cursor or the audit."""
+
+    protected: list[str]
+    record: str | None = None
+    snapshot: str | None = None
+
+
+def describe(check: Check) -> str:
+    """A check on one line, much as the goal file has it."""
+    parts = (f"{k}: {v if isinstance(v, str) else json.dumps(v, ensure_ascii=False)}" for k, v in check.stated.items())
+    return text.safe(", ".join(part for part in parts if not part.startswith("headers:"))).strip().replace("\n", " ⏎ ")
+
+
+def budget_left(cursor: Cursor) -> str:
+    limits, usage = cursor.budget, cursor.usage
+    parts = [f"{text.counted(limits.runs - cursor.iteration, 'run')} after this one"]
+    parts.append(f"{max(limits.tokens - (usage.tokens or 0), 0):,} tokens")
+    if limits.time:
+        parts.append(text.duration(max(limits.time - cursor.seconds, 0)))
+    if limits.cost:
+        parts.append(f"${max(limits.cost - (usage.cost_usd or 0), 0):.2f}")
+    return ", ".join(parts)
+
+
+@functools.cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined)
+    environment.filters |= {"head": text.head, "fenced": text.fenced, "describe": describe, "excerpt": _excerpt}
+    environment.tests["command"] = lambda check: isinstance(check, CommandCheck)
+    return environment.from_string(resources.files(__package__).joinpath("envelope.md.j2").read_text("utf-8"))
+
+
+def _excerpt(detail: str, size: int) -> str:
+    """The failing tests come first in a detail, and the end of the output last."""
+    short = len(detail.encode(errors="replace")) <= size
+    return detail if short else f"{text.head(detail, size // 2)}\n{text.tail(detail, size // 2)}"
+
+
+def _sizes() -> Iterator[dict[str, int]]:
+    """Ever less room: first for what checks printed, then for the list of requirements, last for what people wrote."""
+    for detail, line in ((6000, 1500), (3000, 1000), (1200, 600), (400, 300)):
+        yield {"detail": detail, "line": line, "rows": 1000, "words": 24_000}
+    for rows, words in ((100, 24_000), (30, 24_000), (10, 24_000), (10, 12_000), (5, 3000), (1, 1000)):
+        yield {"detail": 400, "line": 300, "rows": rows, "words": words}
+
+
+def envelope(goal: Goal, cursor: Cursor, audit: Audit, brief: Brief) -> str:
+    """`cursor` already counts the beat that this is for."""
+    protected = [conceal(line, hidden_paths(goal)) for line in brief.protected]
+    facts = {"goal": goal, "cursor": cursor, "audit": audit.public(goal), "budget": budget_left(cursor)}
+    for room in _sizes():
+        content = text.safe(_template().render(facts, brief=brief, protected=protected, room=room))
+        # An agent that echoes its envelope must not shake hands by that, whatever the checks printed.
+        content = "\n".join(f"> {line}" if line == brief.record else line for line in content.split("\n")) + "\n"
+        if len(content.encode()) <= LARGEST:
+            break
+    return text.head(content, LARGEST)

@@ -1,0 +1,163 @@
+"""An audit's result: one row for each requirement."""
+
+import re
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from donewhen.checks.base import WORST_FIRST, Check, Verdict
+from donewhen.goal.model import ACTION, PROTECTED_FILES, Goal, Requirement
+from donewhen.result import RequirementResult, Status
+from donewhen.system import files, noise, text
+
+Backing = Literal["", "seen to fail", "never seen to fail", "judged by the agent's own tests"]
+
+VARIES = "varies"
+"""The fingerprint of a check that passes only some of the time."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One check's verdict. A built-in row has no check."""
+
+    check: Check | None
+    verdict: Verdict
+    backing: Backing = ""
+    secret: str = ""
+    """More evidence, from a hidden check: for people only."""
+    same_as: str = ""
+    """The fingerprint of an earlier result that this one only repeats."""
+
+    @property
+    def fingerprint(self) -> str:
+        verdict = self.verdict
+        if verdict.status == "proved":
+            return "proved"
+        return self.same_as or f"{verdict.status} {verdict.fingerprint or noise.fingerprint(verdict.evidence)}"
+
+    @property
+    def evidence(self) -> str:
+        notes = "".join(f" ({note})" for note in (self.backing, self.secret) if note)
+        return text.one_line(self.verdict.evidence, 600) + text.safe(notes)
+
+
+@dataclass(frozen=True)
+class Row:
+    requirement: Requirement
+    findings: tuple[Finding, ...]
+    repeats: int = 1
+    """How many audits in a row have ended this way."""
+
+    @classmethod
+    def built_in(cls, id: str, description: str, verdict: Verdict, secret: str = "") -> "Row":
+        return cls(Requirement(id=id, description=description), (Finding(None, verdict, secret=secret),))
+
+    @property
+    def id(self) -> str:
+        return self.requirement.id
+
+    @property
+    def is_users(self) -> bool:
+        return self.id not in (ACTION, PROTECTED_FILES)
+
+    @property
+    def worst(self) -> Finding:
+        return min(self.findings, key=lambda finding: WORST_FIRST.index(finding.verdict.status))
+
+    @property
+    def status(self) -> Status:
+        return self.worst.verdict.status
+
+    @property
+    def is_open(self) -> bool:
+        return self.requirement.required and self.status != "proved"
+
+    @property
+    def unproved(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.verdict.status != "proved"]
+
+    @property
+    def awaits_only_a_person(self) -> bool:
+        return all(finding.check and finding.check.kind == "signoff" for finding in self.unproved)
+
+    @property
+    def fingerprint(self) -> str:
+        return files.digest([self.id, *(finding.fingerprint for finding in self.findings)], 12)
+
+    @property
+    def evidence(self) -> str:
+        return text.head("; ".join(finding.evidence for finding in self.unproved or self.findings), 1500)
+
+    @property
+    def next_action(self) -> str:
+        if self.awaits_only_a_person:
+            return self.worst.verdict.next_action
+        mine = (finding for finding in self.unproved if not (finding.check and finding.check.kind == "signoff"))
+        verdict = min((finding.verdict for finding in mine), key=lambda verdict: WORST_FIRST.index(verdict.status))
+        action = text.one_line(verdict.next_action, 1000)
+        if self.is_users and self.repeats >= 3:
+            return f"{action} It has failed this way in {self.repeats} audits in a row, so change your approach."
+        if verdict.status == "contradicted" and verdict.exit_code is not None:
+            return f"{action} Read the failure, keep your approach, and fix what it shows."
+        return action
+
+    def summary(self) -> RequirementResult:
+        return RequirementResult(
+            id=self.id,
+            status=self.status,
+            required=self.requirement.required,
+            owner=text.one_line(self.requirement.owner),
+            evidence=self.evidence,
+            next_action=self.next_action,
+        )
+
+
+@dataclass(frozen=True)
+class Audit:
+    tree: str
+    rows: tuple[Row, ...]
+    drift: dict[str, str | None] = field(default_factory=dict)
+    """The protected paths that differ from the baseline, with their digests."""
+
+    @property
+    def open(self) -> list[Row]:
+        return [row for row in self.rows if row.is_open]
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for row in self.rows for finding in row.findings]
+
+    @property
+    def verdict(self) -> str:
+        if self.open:
+            return text.listing([f"{row.id} is {row.status}" for row in self.open])
+        tried = any(f.backing == "seen to fail" for row in self.rows if row.requirement.required for f in row.findings)
+        return "every required requirement is proved" + ("" if tried else ", but no check was ever seen to fail")
+
+    def public(self, goal: Goal) -> "Audit":
+        """What an agent may learn."""
+        paths = hidden_paths(goal)
+
+        def shown(finding: Finding) -> Finding:
+            verdict = finding.verdict
+            if finding.check and finding.check.hidden:
+                action = "Meet the description in general, not only for the cases that you can see."
+                return Finding(None, Verdict(verdict.status, f"a hidden check is {verdict.status}", action))
+            parts = {name: conceal(getattr(verdict, name), paths) for name in ("evidence", "next_action", "detail")}
+            return replace(finding, verdict=replace(verdict, **parts), secret="")  # type: ignore[arg-type]
+
+        return replace(self, rows=tuple(replace(row, findings=tuple(map(shown, row.findings))) for row in self.rows))
+
+
+def hidden_paths(goal: Goal) -> list[str]:
+    """The paths that only hidden checks name."""
+    named = " ".join(str(value) for check in goal.checks if check.hidden for value in check.stated.values())
+    visible = " ".join([goal.objective, *(str(check.stated) for check in goal.checks if not check.hidden)])
+    words = {word.removeprefix("./") for word in re.findall(r"[\w./~-]+", named)}
+    paths = (word for word in words if re.search(r"\w/|/\w|\w\.\w{1,4}$", word) and word not in visible)
+    return sorted(paths, key=len, reverse=True)
+
+
+def conceal(content: str, paths: list[str]) -> str:
+    for path in paths:
+        content = re.sub(rf"(?<![\w.-]){re.escape(path)}[\w./-]*", "[hidden path]", content)
+    return content

@@ -1,0 +1,154 @@
+"""What donewhen knows about test runners and linters, as data. Globs match at any depth."""
+
+from dataclasses import dataclass, field
+
+_JS = ("js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts")
+
+
+@dataclass(frozen=True)
+class Tool:
+    programs: tuple[str, ...] = ()
+    """The words by which a command names it."""
+    settings: tuple[str, ...] = ()
+    """Files that are wholly its hooks or settings."""
+    sections: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Its part of a shared file: dotted keys in TOML and JSON, sections in INI, else a regex for a block's start."""
+    tests: tuple[str, ...] = ()
+    """For a family of test runners, the files that they collect."""
+    modules: tuple[str, ...] = ()
+    """Python modules that a file of the same name would shadow."""
+
+
+RUNNERS = {
+    "python": Tool(
+        programs=("pytest", "py.test", "unittest", "xmlrunner", "tox", "nox"),
+        tests=("test_*.py", "*_test.py", "tests.py", "test.py"),
+        settings=(
+            *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "*.dist-info/entry_points.txt"),
+            *("sitecustomize.py", "sitecustomize/", "usercustomize.py", "usercustomize/"),
+        ),
+        sections={
+            "pyproject.toml": ("tool.pytest", "tool.tox", "project.entry-points.pytest11"),
+            "setup.cfg": ("tool:pytest",),
+            "tox.ini": ("pytest", "tox", "testenv"),
+        },
+        modules=("pytest", "_pytest", "pluggy", "iniconfig", "unittest", "xmlrunner"),
+    ),
+    "javascript": Tool(
+        programs=("jest", "vitest", "mocha", "node --test"),
+        tests=(
+            *(f"{stem}.{ext}" for stem in ("*.test", "*.spec", "*_test", "*-test", "test") for ext in _JS),
+            *(f"{folder}/*.{ext}" for folder in ("test", "__tests__") for ext in _JS),
+        ),
+        settings=(
+            *("jest.config.*", "jest.setup.*", "vitest.config.*", "vitest.workspace.*", "vitest.setup.*"),
+            *("setupTests.*", ".mocharc*", ".npmrc", "node.config.json"),
+        ),
+        sections={
+            "package.json": ("jest", "jest-junit", "mocha", "scripts.test", "scripts.pretest", "scripts.posttest"),
+            **{f"vite.config.{ext}": (r"""\btest["']?\s*:\s*\{""",) for ext in _JS},
+        },
+    ),
+    "go": Tool(programs=("go test", "gotestsum"), tests=("*_test.go",)),
+    "rust": Tool(
+        programs=("cargo test", "cargo nextest"),
+        tests=("tests/*.rs", "tests.rs"),
+        settings=(".config/nextest.toml", ".cargo/config.toml", ".cargo/config"),
+        sections={"Cargo.toml": ("test", "lib.test", "lib.harness", "package.autotests")},
+    ),
+    "jvm": Tool(
+        programs=("mvn test", "mvn verify", "mvnw test", "mvnw verify", "gradle test", "gradlew test"),
+        tests=tuple(f"*{name}.{ext}" for name in ("Test", "Tests", "IT") for ext in ("java", "kt", "scala", "groovy")),
+        settings=("junit-platform.properties", "testng.xml", ".mvn/maven.config"),
+        sections={
+            "pom.xml": (r"(?s)maven-(?:surefire|failsafe)-plugin.*?</plugin>", r"<(?:skipTests|maven\.test\.)[^/]*"),
+            **dict.fromkeys(("build.gradle", "build.gradle.kts"), (r"(?m)^.*\b[tT]est\b\W*\{",)),
+        },
+    ),
+}
+
+LINTERS = {
+    "ruff": Tool(("ruff",), ("ruff.toml", ".ruff.toml"), {"pyproject.toml": ("tool.ruff",)}, modules=("ruff",)),
+    "mypy": Tool(
+        ("mypy",),
+        ("mypy.ini", ".mypy.ini"),
+        {"pyproject.toml": ("tool.mypy",), "setup.cfg": ("mypy",)},
+        modules=("mypy",),
+    ),
+    "pyright": Tool(("pyright", "basedpyright"), ("pyrightconfig.json",), {"pyproject.toml": ("tool.pyright",)}),
+    "flake8": Tool(("flake8",), (".flake8",), {"setup.cfg": ("flake8",), "tox.ini": ("flake8",)}, modules=("flake8",)),
+    "pylint": Tool(
+        ("pylint",), ("pylintrc", ".pylintrc"), {"pyproject.toml": ("tool.pylint",), "setup.cfg": ("pylint",)}
+    ),
+    "black": Tool(("black",), (), {"pyproject.toml": ("tool.black",)}),
+    "pre-commit": Tool(("pre-commit",), (".pre-commit-config.yaml",)),
+    "eslint": Tool(
+        ("eslint",), ("eslint.config.*", ".eslintrc*", ".eslintignore"), {"package.json": ("eslintConfig",)}
+    ),
+    "tsc": Tool(("tsc", "vue-tsc"), ("tsconfig*.json", "jsconfig.json")),
+    "prettier": Tool(
+        ("prettier",), (".prettierrc*", ".prettierignore", "prettier.config.*"), {"package.json": ("prettier",)}
+    ),
+    "biome": Tool(("biome",), ("biome.json", "biome.jsonc")),
+    "clippy": Tool(("cargo clippy",), ("clippy.toml", ".clippy.toml"), {"Cargo.toml": ("lints", "workspace.lints")}),
+    "golangci-lint": Tool(("golangci-lint",), (".golangci.*",)),
+    "shellcheck": Tool(("shellcheck",), (".shellcheckrc",)),
+}
+
+TOOLS = RUNNERS | LINTERS
+
+TEST_SUPPORT = (
+    *("test/", "tests/", "__tests__/", "testdata/", "test_data/", "__mocks__/", "__fixtures__/", "__snapshots__/"),
+    *("conftest.py", "testutil*", "test_util*", "test-util*", "test_helper*", "test-helper*", "*.snap", "*.golden"),
+    *("*_spec.rb", "spec_helper.rb", "*_test.rb"),
+)
+"""Helpers and data, which are protected along with the tests."""
+
+BUILD_OUTPUT = ("build", "_build", "dist", "target", "out", "coverage", "htmlcov", "vendor", ".next", "venv", "env")
+"""Folders that are not looked into, where git ignores them."""
+
+
+@dataclass(frozen=True)
+class Starter:
+    """How `init` recognises a runner, and the check that it writes for it."""
+
+    file: str
+    holding: str
+    tests: str
+    report: str | None = None
+    needs: str | None = None
+
+
+STARTERS = (
+    Starter(
+        "package.json",
+        "vitest",
+        'npx vitest run --reporter=default --reporter=junit --outputFile.junit="$DONEWHEN_JUNIT"',
+    ),
+    Starter(
+        "package.json",
+        '"jest',
+        'JEST_JUNIT_OUTPUT_FILE="$DONEWHEN_JUNIT" JEST_JUNIT_ADD_FILE_ATTRIBUTE=true JEST_JUNIT_REPORT_TEST_SUITE_ERRORS=true'
+        " npx jest --ci --reporters=default --reporters=jest-junit",
+        needs="the npm package jest-junit",
+    ),
+    Starter(
+        "package.json",
+        "--test",
+        "node --test --test-reporter=spec --test-reporter-destination=stdout"
+        ' --test-reporter=junit --test-reporter-destination="$DONEWHEN_JUNIT"',
+    ),
+    Starter("go.mod", "", 'gotestsum --junitfile "$DONEWHEN_JUNIT" ./...', needs="gotestsum"),
+    Starter(
+        "Cargo.toml",
+        "",
+        "cargo nextest run --no-fail-fast",
+        "target/nextest/default/junit.xml",
+        'cargo-nextest, and `junit.path = "junit.xml"` under [profile.default] in .config/nextest.toml',
+    ),
+    Starter("pom.xml", "", "mvn -B test", "**/target/surefire-reports/TEST-*.xml"),
+    Starter("gradlew", "", "./gradlew cleanTest test --no-build-cache", "**/build/test-results/test/*.xml"),
+    Starter("build.gradle*", "", "gradle cleanTest test --no-build-cache", "**/build/test-results/test/*.xml"),
+    # pytest runs unittest's tests too, and writes the report that unittest cannot.
+    *(Starter(glob, "", "pytest -q", needs="pytest") for glob in RUNNERS["python"].tests),
+)
