@@ -1,0 +1,10 @@
+"""The Prefect flows, which are also the Python API.
+
+Each returns a `donewhen.Result` if it ends `proved` or `idle`, and otherwise raises `donewhen.NotProved`, which
+holds the result.
+"""
+
+from donewhen.flows.audit import completion_audit
+from donewhen.flows.loop import drain_inbox, goal_loop
+
+__all__ = ["completion_audit", "drain_inbox", "goal_loop"]

@@ -1,0 +1,53 @@
+"""The human gates of a deployed run. It waits on a form while holding no worker and no claim.
+
+A run that is woken starts from the top, comes to the same question, and is handed the answer. So a question's key
+must stay the same until it is answered, and differ afterwards.
+"""
+
+from prefect.flow_runs import suspend_flow_run
+from prefect.input import RunInput
+from pydantic import Field
+
+from donewhen.errors import ApprovalError
+from donewhen.report import markdown
+from donewhen.result import Result
+from donewhen.tasks.admit import Orders
+
+
+class Approval(RunInput):
+    approve: bool = Field(False, title="Approve", description="Let the agents and checks above run. Off ends this run.")
+
+
+class Escalation(RunInput):
+    guidance: str = Field("", title="Guidance", description="Advice for the agent. It buys at least one more beat.")
+    runs: int = Field(0, ge=0, title="Runs", description="A new total of runs. 0 keeps the limit.")
+    tokens: int = Field(0, ge=0, title="Tokens", description="A new total of tokens. 0 keeps the limit.")
+    sign_off: str = Field("", title="Sign off as", description="Your name, to sign each open sign-off for this tree.")
+    give_up: bool = Field(False, title="Give up", description="End this run. The goal stays escalated.")
+
+
+def ask_approval(request: ApprovalError) -> Orders | None:
+    form = Approval.with_initial_data(description=request.contract)
+    answer = suspend_flow_run(wait_for_input=form, key=f"approve-{request.key}")
+    return Orders(approved_key=request.key, answered=True) if isinstance(answer, Approval) and answer.approve else None
+
+
+def ask_for_help(result: Result, lifts: int) -> Orders | None:
+    rows = [row for row in result.requirements if row.required and row.status != "proved"]
+    lines = [f"**{markdown.escaped(result.goal)} needs you:** {markdown.escaped(result.reason)}.", ""]
+    lines += [
+        f"- **{markdown.escaped(row.id)}** is {row.status}: {markdown.escaped(row.evidence)}" for row in rows[:20]
+    ]
+    lines += ["", f"So far: {markdown.escaped(markdown.spending(result))}. The audit is under Artifacts."]
+    form = Escalation.with_initial_data(description="\n".join(lines))
+    answer = suspend_flow_run(wait_for_input=form, key=f"help-{lifts}")
+    if not isinstance(answer, Escalation) or answer.give_up:
+        return None
+    return Orders(
+        resume=True,
+        guidance=answer.guidance,
+        runs=answer.runs,
+        tokens=answer.tokens,
+        sign_as=answer.sign_off,
+        answered=True,
+    )

@@ -1,0 +1,58 @@
+"""What every flow begins and ends with."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from prefect.runtime import flow_run
+from prefect.states import Completed, Failed, State
+
+from donewhen.engine.place import Place, place_of
+from donewhen.errors import DonewhenError, UsageError
+from donewhen.goal.load import load
+from donewhen.report.operator import operator
+from donewhen.result import NotProved, Result
+from donewhen.system import text
+from donewhen.system.clone import Clone, cloned
+from donewhen.tasks.job import cause_of
+from donewhen.tasks.publish import announce
+
+
+@contextlib.contextmanager
+def opened(goal: str | Path, repo: str | None, ref: str | None) -> Iterator[tuple[Place, Clone | None]]:
+    operator().began(flow_run.id)
+    if ref and not repo:
+        raise UsageError("`ref` needs a `repo`")
+    with cloned(repo, ref) if repo else contextlib.nullcontext() as clone:
+        path = Path(goal).expanduser()
+        file = load(clone.top / path, clone.top if path.is_absolute() else None) if clone else load(path)
+        if clone and not (
+            file.root.is_relative_to(clone.top) and (path.is_absolute() or file.path.is_relative_to(clone.top))
+        ):
+            raise UsageError(f"{goal} or its workspace lies outside the repository")
+        with place_of(file, repo) as place:
+            where = f" · {text.without_credentials(repo).rstrip('/').rpartition('/')[2]}" if repo else ""
+            place.records.client.set_flow_run_name(flow_run.id, f"{file.goal.id}{where}")
+            yield place, clone
+
+
+def failure(error: Exception, so_far: Result) -> Result:
+    """The result of a run that could not go on. Bad usage is the caller's to mend, so it is raised."""
+    if isinstance(error, UsageError):
+        raise error
+    known = error if isinstance(error, DonewhenError) else DonewhenError("")
+    changes = {
+        "outcome": known.outcome,
+        "reason": cause_of(error),
+        "requirements": known.requirements or so_far.requirements,
+    }
+    return so_far.model_copy(update=changes)
+
+
+def final_state(result: Result, repo: str | None = None) -> State[Any]:
+    announce(result, repo)
+    name = result.outcome.title().replace("-", "")
+    if result.outcome in ("proved", "idle"):
+        return Completed(name=name, message=result.reason, data=result)
+    return Failed(name=name, message=result.reason, data=NotProved(result))

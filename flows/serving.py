@@ -1,0 +1,39 @@
+"""The three deployments for one goal, run with no checkout and no work pool."""
+
+from typing import Any
+
+import prefect
+from prefect.client.schemas.schedules import CronSchedule
+from prefect.types.entrypoint import EntrypointType
+
+from donewhen.errors import UsageError
+from donewhen.flows import completion_audit, drain_inbox, goal_loop
+from donewhen.goal.load import GoalFile
+
+
+def deployments(file: GoalFile, audit_cron: str | None, drain_cron: str | None) -> list[Any]:
+    flows: list[tuple[Any, str, str | None]] = [
+        (goal_loop, "run", None),
+        (completion_audit, "audit", audit_cron),
+        (drain_inbox, "drain", drain_cron),
+    ]
+    return [
+        flow.to_deployment(
+            name,
+            parameters={"goal": str(file.path)},
+            schedules=_schedules(cron),
+            entrypoint_type=EntrypointType.MODULE_PATH,
+        )
+        for flow, name, cron in flows
+    ]
+
+
+def _schedules(cron: str | None) -> list[CronSchedule]:
+    try:
+        return [] if cron is None else [CronSchedule(cron=cron)]
+    except ValueError:
+        raise UsageError(f"`{cron}` is not a cron schedule. Write five fields, such as '0 3 * * *'") from None
+
+
+def serve_forever(served: list[Any]) -> None:
+    prefect.serve(*served, print_starting_message=False)

@@ -1,0 +1,102 @@
+"""The `donewhen` command. Prefect takes two seconds to import, so only the commands that need it import it."""
+
+import signal
+import sys
+from importlib import metadata
+from typing import Annotated, NoReturn
+
+import cyclopts
+from cyclopts import Parameter
+
+from donewhen.cli import state
+from donewhen.cli.check import check
+from donewhen.cli.demo import demo
+from donewhen.cli.init import init
+from donewhen.cli.outcome import EXIT_CODES, GOAL, Count, GoalPath, Interrupted, Json, Verbose, explain, run_flow
+from donewhen.errors import UsageError
+from donewhen.report.terminal import console
+
+app = cyclopts.App(
+    name="donewhen",
+    help="Run a coding agent in a loop until the goal is proved, not until it says so.",
+    version=lambda: f"donewhen {metadata.version('donewhen')}",
+    default_parameter=Parameter(negative=(), show_default=False),
+    result_action="return_value",
+)
+app.register_install_completion_command()
+
+Yes = Annotated[bool, Parameter(help="Approve a new goal without being asked.", alias="-y")]
+Amend = Annotated[bool, Parameter(help="Approve the goal file and the protected paths as they now stand.")]
+
+
+def run(
+    goal: GoalPath = GOAL, /, *, yes: Yes = False, amend: Amend = False, json: Json = False, verbose: Verbose = False
+) -> int:
+    """Start the loop, or go on with it."""
+    return run_flow("goal_loop", goal, json, verbose, approve=yes, amend=amend)
+
+
+def resume(
+    goal: GoalPath = GOAL,
+    /,
+    *,
+    guidance: Annotated[str | None, Parameter(help="Advice for the agent.", allow_leading_hyphen=True)] = None,
+    runs: Annotated[Count, Parameter(help="The new total of runs.")] = None,
+    tokens: Annotated[Count, Parameter(help="The new total of tokens, such as 500k.")] = None,
+    json: Json = False,
+    verbose: Verbose = False,
+) -> int:
+    """Lift a stop, and go on."""
+    return run_flow("goal_loop", goal, json, verbose, resuming=True, guidance=guidance, runs=runs, tokens=tokens)
+
+
+def audit(
+    goal: GoalPath = GOAL,
+    /,
+    *,
+    base: Annotated[str | None, Parameter(help="Take the merge base with this revision as the baseline.")] = None,
+    json: Json = False,
+    verbose: Verbose = False,
+) -> int:
+    """Run the checks and report. No agent starts, and no goal state changes."""
+    if base == "":
+        raise UsageError("--base is empty. Give a revision, or leave it out")
+    return run_flow("completion_audit", goal, json, verbose, base=base)
+
+
+def drain(
+    goal: GoalPath = GOAL, /, *, yes: Yes = False, amend: Amend = False, json: Json = False, verbose: Verbose = False
+) -> int:
+    """Process a snapshot of the inbox, and acknowledge it only on proof."""
+    return run_flow("drain_inbox", goal, json, verbose, approve=yes, amend=amend)
+
+
+for _order, _command in enumerate((demo, init, check, run, resume, audit, drain, *state.COMMANDS)):
+    app.command(_command, sort_key=_order)
+
+
+def _interrupt(signum: int, _: object) -> NoReturn:
+    for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # ending the agent and saving must not be cut short
+        signal.signal(each, lambda *_: None)
+    raise Interrupted(signum)
+
+
+def main() -> int:
+    # SIGINT is set too, since a background shell starts with it ignored. Under nohup, SIGHUP stays ignored.
+    for signum in (
+        signal.SIGINT,
+        signal.SIGTERM,
+        *[signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN),
+    ):
+        signal.signal(signum, _interrupt)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        return int(app(exit_on_error=False) or 0)
+    except cyclopts.CycloptsError:
+        return 2
+    except Interrupted as interrupt:
+        return interrupt.code
+    except Exception as error:
+        console(stderr=True).print(f"error: {explain(error)}", style="red", soft_wrap=True)
+        return 2 if isinstance(error, UsageError) else EXIT_CODES[getattr(error, "outcome", "error")]

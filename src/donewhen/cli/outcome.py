@@ -1,0 +1,118 @@
+"""Runs a command against Prefect, and turns how it ended into output and an exit code."""
+
+import contextlib
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter, Token
+from pydantic import TypeAdapter
+
+from donewhen import options
+from donewhen.errors import DonewhenError, UsageError
+from donewhen.goal.load import GoalFile, load
+from donewhen.report.folder import folder_of
+from donewhen.report.operator import attend
+from donewhen.report.terminal import Terminal, console, next_command, print_result
+from donewhen.result import NotProved, Result
+from donewhen.system import text
+
+if TYPE_CHECKING:
+    from donewhen.engine.embedded import Server
+
+EXIT_CODES = {
+    "proved": 0,
+    "idle": 0,
+    "unproved": 1,
+    "exhausted": 3,
+    "stalled": 4,
+    "escalated": 5,
+    "unfalsifiable": 6,
+    "needs-approval": 7,
+    "busy": 8,
+    "error": 70,
+}
+
+
+def _count(_: type, tokens: Sequence[Token]) -> int:
+    try:
+        return int(TypeAdapter(options.Count).validate_python(tokens[0].value))
+    except ValueError:
+        raise ValueError("Write a count above 0, such as 40 or 500k.") from None
+
+
+GOAL = Path("goal.yaml")
+GoalPath = Annotated[Path, Parameter(help="The goal file; goal.yaml by default.")]
+Json = Annotated[bool, Parameter(help="Print the result as one JSON object on stdout.")]
+Verbose = Annotated[bool, Parameter(help="Show Prefect's own log too.")]
+Count = Annotated[int | None, Parameter(converter=_count)]
+
+
+class Interrupted(KeyboardInterrupt):
+    def __init__(self, signum: int) -> None:
+        self.code = 128 + signum
+
+
+def explain(error: BaseException) -> str:
+    if isinstance(error, DonewhenError | OSError):
+        return text.safe(str(error))
+    where = traceback.extract_tb(error.__traceback__)[-1]
+    return text.safe(f"unexpected {type(error).__name__}: {error} (in {Path(where.filename).name}, {where.name})")
+
+
+@contextlib.contextmanager
+def connected(*, verbose: bool = False, lasting: bool = False) -> Iterator["Server"]:
+    from donewhen.engine import embedded
+
+    with embedded.server(quiet=not verbose, lasting=lasting) as server:
+        yield server
+
+
+def conclude(goal: Path, json: bool, work: Callable[[GoalFile, Terminal], tuple[Result, int]]) -> int:
+    """Do the work, and print one result however it ends. Only bad usage is raised."""
+    file, terminal = load(goal), Terminal()
+    attend(terminal)
+    terminal.show("starting Prefect")
+    try:
+        result, code = work(file, terminal)
+    except UsageError:
+        raise
+    except (Exception, Interrupted) as error:
+        outcome, reason, code = (
+            ("interrupted", "it was interrupted", error.code)
+            if isinstance(error, Interrupted)
+            else ("error", explain(error), 70)
+        )
+        so_far = terminal.result or Result(goal=file.goal.id, outcome="error", reason="")
+        result = so_far.model_copy(update={"outcome": outcome, "reason": reason})
+    finally:
+        terminal.clear()
+    out = console(stderr=json)
+    print_result(out, result)
+    if result.requirements and (report := folder_of(file) / "completion-audit.md").exists():
+        out.print(
+            f"audit: {text.printable(str(goal.parent / file.goal.workspace / report.relative_to(file.root)))}",
+            soft_wrap=True,
+        )
+    if command := next_command(result, goal, draining=file.goal.inbox is not None):
+        out.print(f"next: {command}", style="bold", soft_wrap=True)
+    if json:
+        sys.stdout.buffer.write(result.model_dump_json().encode() + b"\n")
+    return code
+
+
+def run_flow(name: str, goal: Path, json: bool, verbose: bool, *, resuming: bool = False, **parameters: Any) -> int:
+    def work(file: GoalFile, terminal: Terminal) -> tuple[Result, int]:
+        with connected(verbose=verbose) as server:
+            from donewhen import flows
+
+            terminal.resuming, terminal.ui = resuming, server.ui
+            try:
+                result = getattr(flows, name)(str(file.path), **parameters)
+            except NotProved as ending:
+                result = ending.result
+        return result, EXIT_CODES[result.outcome]
+
+    return conclude(goal, json, work)

@@ -1,0 +1,103 @@
+"""The commands that read or change a goal's state without running it, and `serve`."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from donewhen.cli.outcome import EXIT_CODES, GOAL, GoalPath, Json, conclude, connected
+from donewhen.errors import UsageError
+from donewhen.goal.load import GoalFile, load
+from donewhen.options import suggestion
+from donewhen.report.terminal import Terminal, console
+from donewhen.result import Result
+
+if TYPE_CHECKING:
+    from donewhen.engine.place import Place
+
+
+@contextlib.contextmanager
+def _place(file: GoalFile) -> Iterator["Place"]:
+    with connected():
+        from donewhen.engine.place import place_of
+
+        with place_of(file) as place:
+            yield place
+
+
+def status(goal: GoalPath = GOAL, /, *, json: Json = False) -> int:
+    """Show the cursor as Prefect holds it. No check runs."""
+
+    def work(file: GoalFile, _: Terminal) -> tuple[Result, int]:
+        with _place(file) as place:
+            from donewhen.engine import state
+
+            return state.status(place), 0
+
+    return conclude(goal, json, work)
+
+
+def signoff(
+    goal: GoalPath,
+    requirement: Annotated[
+        str | None, Parameter(help="The id of the requirement. Given alone, GOAL is goal.yaml.")
+    ] = None,
+    /,
+) -> None:
+    """Sign a requirement's sign-off, for the tree as it is now."""
+    goal, requirement = (goal, requirement) if requirement else (GOAL, str(goal))
+    file = load(goal)
+    signable = {r.id: r for r in file.goal.requirements if any(check.kind == "signoff" for check in r.checks)}
+    if requirement not in signable:
+        hint = suggestion(str(requirement), signable) if signable else "This goal has none."
+        raise UsageError(f"`{requirement}` is not a requirement with a `signoff` check. {hint}")
+    with _place(file) as place:
+        from donewhen.engine import state
+
+        who, tree = state.sign(place, signable[requirement])
+    console(stderr=False).print(f"{who} signed {requirement} for the tree {tree[:10]}")
+
+
+def reset(goal: GoalPath = GOAL, /, *, yes: Annotated[bool, Parameter(help="Do not ask.", alias="-y")] = False) -> int:
+    """Forget the goal's state. The work stays."""
+    terminal = Terminal()
+    with _place(load(goal)) as place:
+        from donewhen.engine import state
+
+        place.refuse_from_inside("reset")
+        consequence = (
+            "This forgets the goal's approval, baseline, spent budget, sign-offs and kept beats. The work stays."
+        )
+        if not yes and not terminal.confirm(consequence, "Reset it?"):
+            terminal.say("Nothing was changed. --yes resets without asking.")
+            return EXIT_CODES["needs-approval"]
+        state.reset(place, terminal.warn)
+    terminal.say(f"{place.file.goal.id} is reset")
+    return 0
+
+
+def serve(
+    goal: GoalPath = GOAL,
+    /,
+    *,
+    audit_cron: Annotated[str | None, Parameter(help="When to audit, such as '0 3 * * *' (UTC).")] = None,
+    drain_cron: Annotated[str | None, Parameter(help="When to drain the inbox.")] = None,
+) -> None:
+    """Register this goal's deployments, and run them until interrupted."""
+    file, terminal = load(goal), Terminal()
+    if drain_cron and not file.goal.inbox:
+        raise UsageError(f"--drain-cron needs an `inbox` in {goal}")
+    from donewhen.flows.serving import deployments, serve_forever
+
+    served = deployments(file, audit_cron, drain_cron)
+    with connected(verbose=True, lasting=True) as server:
+        terminal.say(f"Serving {file.goal.id}. Start runs at {server.ui}/v2/deployments. Ctrl-C stops.")
+        if server.password:
+            terminal.say(
+                f"No Prefect server is configured, so this is one of its own. Its password is {server.password}"
+            )
+        serve_forever(served)
+
+
+COMMANDS = (signoff, status, reset, serve)

@@ -1,0 +1,119 @@
+"""The server that starts by itself when none is configured, and ends with the command.
+
+Prefect's stock temporary server is slower, drops task runs at exit, fails when two first starts race, outlives a
+killed parent and has no password. This module is the one place that leans on Prefect's half-internal names.
+"""
+
+import contextlib
+import logging
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import httpx
+import prefect
+from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, get_current_settings, temporary_settings
+
+from donewhen.engine import server_process
+from donewhen.errors import DonewhenError
+from donewhen.system import text
+
+_START_TIMEOUT = 300
+
+
+@dataclass(frozen=True)
+class Server:
+    ui: str | None
+    """Where its UI is, if it has one."""
+    password: str | None = None
+    """Set for a server that this command started."""
+
+
+def describe_failure(error: httpx.HTTPError) -> str:
+    url = text.without_credentials(str(get_current_settings().api.url))
+    if isinstance(error, httpx.HTTPStatusError):
+        status = error.response.status_code
+        fix = ". Set PREFECT_API_AUTH_STRING or PREFECT_API_KEY" if status in (401, 403) else ""
+        return f"the Prefect server at {url} answered {status} {error.response.reason_phrase}{fix}"
+    return f"the Prefect server at {url} cannot be reached: {error or type(error).__name__}"
+
+
+def _load_prefect(*, quiet: bool) -> None:
+    """When quiet, Prefect's log still goes to its server."""
+    import prefect.main  # noqa: F401  # sets up the handlers
+
+    for name in ("", "prefect", "prefect._internal", "prefect.flow_runs", "prefect.task_runs") if quiet else ():
+        for handler in logging.getLogger(name).handlers:
+            if isinstance(handler, logging.StreamHandler):
+                handler.addFilter(lambda _: False)
+
+
+def _flush() -> None:
+    """Task runs and logs are sent in the background."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    APILogWorker.drain_all(timeout=20)
+    EventsWorker.drain_all(timeout=20)
+
+
+@contextlib.contextmanager
+def server(*, quiet: bool, lasting: bool = False) -> Iterator[Server]:
+    """The configured server, else an embedded one. A `lasting` one also has the UI and the scheduler."""
+    settings = get_current_settings()
+    with contextlib.ExitStack() as stack:
+        if settings.api.url:
+            _load_prefect(quiet=quiet)
+            found = Server(text.without_credentials(settings.ui_url or "") or None)
+        else:
+            found = stack.enter_context(_embedded(quiet=quiet, lasting=lasting))
+        stack.callback(_flush)
+        try:
+            with prefect.get_client(sync_client=True) as client:  # says at once what is wrong, before a flow run exists
+                client.read_variable_by_name("donewhen")
+            yield found
+        except httpx.HTTPError as error:
+            raise DonewhenError(describe_failure(error)) from None
+        except RuntimeError as error:  # how Prefect's client says that it cannot connect
+            if not isinstance(error.__cause__, httpx.HTTPError):
+                raise
+            raise DonewhenError(describe_failure(error.__cause__)) from None
+
+
+@contextlib.contextmanager
+def _embedded(*, quiet: bool, lasting: bool) -> Iterator[Server]:
+    password = f"donewhen:{secrets.token_urlsafe(16)}"
+    env = os.environ | {
+        "PREFECT_SERVER_API_AUTH_STRING": password,
+        "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+        "PREFECT_SERVER_UI_ENABLED": str(lasting),
+        "PREFECT_SERVER_UI_API_URL": "/api",
+    }
+    with socket.create_server(("127.0.0.1", 0)) as listener, tempfile.TemporaryFile() as log:
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        child = subprocess.Popen(
+            [sys.executable, "-P", server_process.__file__, str(listener.fileno()), *["--lasting"] * lasting],
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            pass_fds=[listener.fileno()],
+            start_new_session=True,  # Ctrl-C must not end it before the cursor is saved
+        )
+        listener.close()
+        with child, temporary_settings({PREFECT_API_URL: f"{address}/api", PREFECT_API_AUTH_STRING: password}):
+            _load_prefect(quiet=quiet)  # slow, so do it while the server starts
+            try:
+                httpx.get(f"{address}/api/health", timeout=_START_TIMEOUT, trust_env=False)
+            except httpx.HTTPError:
+                child.kill()
+                log.seek(0)
+                lines = [line for line in text.safe(log.read()).splitlines() if "Error" in line] or ["no message"]
+                home = get_current_settings().home
+                raise DonewhenError(f"the embedded Prefect server in {home} did not start: {lines[-1]}") from None
+            yield Server(address if lasting else None, password)

@@ -1,0 +1,53 @@
+"""The embedded server's process: `python server_process.py SOCKET_FD [--lasting]`. It ends when its stdin closes."""
+
+import asyncio
+import fcntl
+import gc
+import os
+import socket
+import sys
+import threading
+import time
+
+_PATIENCE = 15
+
+
+def main(listener: str, *flags: str) -> None:
+    closed = threading.Event()
+
+    def watch() -> None:
+        sys.stdin.buffer.read()
+        closed.set()
+        time.sleep(_PATIENCE)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+    gc.disable()  # importing the server makes millions of objects and no garbage
+    import uvicorn
+    from prefect.server.api.server import create_app
+    from prefect.settings import get_current_settings
+
+    app = create_app(ephemeral="--lasting" not in flags)
+    gc.freeze()
+    gc.enable()
+    server = uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="on", timeout_graceful_shutdown=2))
+
+    async def serve() -> None:
+        home = get_current_settings().home
+        home.mkdir(parents=True, exist_ok=True)
+        with (home / "donewhen-start.lock").open("w") as lock:  # two first starts would both create the database
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            serving = asyncio.create_task(server.serve([socket.socket(fileno=int(listener))]))
+            while not (server.started or serving.done()):
+                await asyncio.sleep(0.02)
+        while not (closed.is_set() or serving.done()):
+            await asyncio.sleep(0.02)
+        server.should_exit = True
+        await serving
+
+    asyncio.run(serve())
+    os._exit(0)  # tearing the interpreter down takes most of a second
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,43 @@
+"""The inbox's part of the cursor."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Position(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    kind: Literal["folder", "file"] = "folder"
+    source: str = ""
+    """The inbox's full path."""
+    snapshot: str | None = None
+    """The snapshot that is open. Its files are kept until this is cleared."""
+    moving_to: str | None = None
+    """For a folder: the intent, recorded before the first item is moved."""
+
+    reach: int = 0
+    """For a file: how far snapshots have read."""
+    reach_digest: str = ""
+    """Of the file's inode and its bytes up to `reach`."""
+    owed: int = 0
+    """How many bytes that snapshots took are not acknowledged yet. They end the spool."""
+    spool: str | None = None
+
+    take: int | None = None
+    """How many items to take while a poison item is being cornered."""
+    failed_items: str = ""
+    failures: int = 0
+    """How many drains in a row have failed on exactly `failed_items`."""
+
+    def but(self, **changes: object) -> Self:
+        return self.model_copy(update=changes)
+
+    def at(self, path: Path) -> Self:
+        # Lines that are owed come first, even if a folder now stands where their file was.
+        kind = "file" if path.is_file() or self.owed else "folder" if path.is_dir() else self.kind
+        return self.but(kind=kind, source=str(path))
+
+    def forgiven(self) -> Self:
+        return self.but(failed_items="", failures=0)

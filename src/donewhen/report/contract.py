@@ -1,0 +1,97 @@
+"""The contract that a person approves."""
+
+from collections.abc import Iterator
+
+from donewhen.checks.command import Command
+from donewhen.goal.load import GoalFile
+from donewhen.goal.model import Goal
+from donewhen.loop.envelope import describe
+from donewhen.proof.protection import Protection
+from donewhen.proof.reach import Reach
+from donewhen.report.markdown import code, escaped
+from donewhen.system import text
+
+
+def protected_lines(goal: Goal, protection: Protection) -> list[str]:
+    """What is protected, in words for a person or an agent."""
+    kinds = {path: protection.kind(path) for path in protection.protected.digests if not protection.ruling(path)}
+    tests, sections, whole = ([p for p in kinds if kinds[p] == kind] for kind in ("test", "section", "whole"))
+    lines = ["the goal file"]
+    if tests:
+        lines.append(f"existing tests, helpers and data (new test files are welcome): {text.listing(tests, 8)}")
+    if tools := protection.protected.tools:
+        shared = f", including their part of {text.listing(sections)}" if sections else ""
+        lines.append(
+            f"hooks and settings, existing or new, of the test runners and linters for {', '.join(tools)}{shared}"
+        )
+    if whole:
+        lines.append(f"scripts, schemas and settings that the checks use: {text.listing(whole, 20)}")
+    if goal.protect:
+        lines.append(f"these patterns, in which `!` frees a path: {text.listing(goal.protect, 50)}")
+    return lines
+
+
+def cautions(file: GoalFile) -> Iterator[str]:
+    goal = file.goal
+    for requirement in goal.requirements:
+        if requirement.required and not requirement.checks:
+            yield f"{requirement.id} has no checks, so `run` will refuse the goal"
+        for check in requirement.checks:
+            if isinstance(check, Command) and check.cannot_fail:
+                yield f"{requirement.id}: `{check.command}` cannot fail, so it proves nothing"
+            elif isinstance(check, Command) and Reach(file.root).follow(check.command).runs_tests:
+                yield (
+                    f"{requirement.id}: `{check.command}` runs a test runner as a plain command, where a skipped or "
+                    "vanished test cannot be seen. Write `tests:` instead"
+                )
+    if any(check.hidden for check in goal.checks) and file.path.is_relative_to(file.root):
+        yield "the goal file is inside the workspace, where the agent can read its hidden checks"
+    yield from blind_limits(goal)
+
+
+def blind_limits(goal: Goal) -> Iterator[str]:
+    """The limits that an agent cannot report on."""
+    for agent in goal.agents:
+        limits = [name for name in ("tokens", "cost") if getattr(goal.limits, name) and name not in agent.reports]
+        if limits and agent.reports:
+            yield f"{agent.label} does not report {limits[0]}, so that limit cannot hold for it"
+        elif limits:
+            yield f"the limit on {' and '.join(limits)} holds for {agent.label} only if it writes $DONEWHEN_USAGE"
+
+
+def contract(file: GoalFile, protection: Protection) -> str:
+    goal, limits = file.goal, file.goal.limits
+    lines = [f"## {escaped(goal.id)}", "", escaped(goal.objective), "", f"Workspace: {code(str(file.root))}", ""]
+    lines += ["**Done when**", ""]
+    for requirement in goal.requirements:
+        said = f": {escaped(requirement.description)}" if requirement.description else ""
+        lines.append(f"- {escaped(requirement.id)}{'' if requirement.required else ' (optional)'}{said}")
+        lines += [f"  - {code(describe(check))}" for check in requirement.checks]
+    extras = {"setup": goal.setup, "record": goal.handshake, "inbox": goal.inbox and goal.inbox.path}
+    lines += [f"- {name}: {code(value)}" for name, value in extras.items() if value]
+    lines += ["- the commands pass in a clean checkout too"] * goal.clean_checkout
+    lines += ["", "**Agents**", ""]
+    lines += [
+        f"- {escaped(a.label)} {prose(a.describe())} (up to {text.duration(a.timeout)} a beat)" for a in goal.agents
+    ]
+    lines += [f"- none: it audits every {text.duration(goal.interval)}"] * (not goal.agents)
+    budget = [text.counted(limits.runs, "run"), f"{limits.tokens:,} tokens"]
+    budget += [text.duration(limits.time)] if limits.time else []
+    budget += [f"${limits.cost:.2f}"] if limits.cost else []
+    lines += [
+        "",
+        f"**Limits:** {escaped(', '.join(budget))}, or {text.counted(limits.stall, 'beat')} with no new evidence",
+    ]
+    lines += ["", "**Protected**", "", *(f"- {prose(line)}" for line in protected_lines(goal, protection))]
+    if warnings := list(cautions(file)):
+        lines += ["", "**Note**", "", *(f"- {prose(line)}" for line in warnings)]
+    return "\n".join(lines)
+
+
+def prose(words: str) -> str:
+    """Escaped, but for what stands between backticks."""
+    parts = words.split("`")
+    if len(parts) % 2 == 0 or not all(part.strip() for part in parts[1:-1]):
+        return escaped(words)
+    spaced = (" " * part.startswith(" ") + escaped(part) + " " * part.endswith(" ") for part in parts)
+    return "".join(code(parts[n]) if n % 2 else part for n, part in enumerate(spaced))

@@ -1,0 +1,46 @@
+"""`.donewhen/<id>/`: copies for people. Nothing in it is ever read back."""
+
+import json
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+
+from donewhen.goal.load import GoalFile
+from donewhen.proof.rows import Audit
+from donewhen.report import markdown
+from donewhen.result import Result
+from donewhen.system import files
+
+
+def folder_of(file: GoalFile) -> Path:
+    return file.root / ".donewhen" / file.goal.id
+
+
+def made(file: GoalFile, *below: str) -> Path:
+    """The folder, made anew if an agent has removed it. The workspace itself is never made anew."""
+    folder = file.root
+    for name in (".donewhen", file.goal.id, *below):
+        folder /= name
+        if os.path.lexists(folder) and not folder.is_dir():
+            folder.unlink()
+        folder.mkdir(exist_ok=True)
+    if not (ignore := folder_of(file) / ".gitignore").exists():
+        ignore.write_text("*\n")
+    return folder
+
+
+def public_result(file: GoalFile, result: Result, audit: Audit) -> Result:
+    return result.model_copy(update={"requirements": [row.summary() for row in audit.public(file.goal).rows]})
+
+
+def write_reports(file: GoalFile, result: Result, audit: Audit, baseline: str | None, *, with_cursor: bool) -> None:
+    folder, result = made(file), public_result(file, result, audit)
+    files.write_whole(
+        folder / "completion-audit.md", markdown.audit_report(file.goal, result, audit.public(file.goal), baseline)
+    )
+    files.write_whole(folder / "state.md", markdown.state(result))
+    if with_cursor:
+        files.write_whole(folder / "cursor.json", result.model_dump_json(indent=2) + "\n")
+    entry = {"at": datetime.now(UTC).isoformat(timespec="seconds"), **result.model_dump()}
+    with (folder / "run-log.jsonl").open("a", encoding="utf-8") as log:
+        log.write(json.dumps(entry, ensure_ascii=False) + "\n")

@@ -1,0 +1,80 @@
+"""The audit and the state table as Markdown, in which all that users, agents and checks wrote stays text."""
+
+import re
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+from donewhen.checks.run import CommandCheck
+from donewhen.goal.model import Goal
+from donewhen.loop.envelope import describe
+from donewhen.proof.rows import Audit, Finding
+from donewhen.result import RequirementResult, Result
+from donewhen.system import text
+
+_SPECIAL = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|(?<=^\d)[.)]")
+
+
+def escaped(words: str) -> str:
+    words = _SPECIAL.sub(r"\\\g<0>", " ".join(text.safe(words).split()))
+    return words.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def code(words: str) -> str:
+    words = " ".join(text.safe(words).split())
+    ticks = "`" * max([1, *(len(run) + 1 for run in re.findall("`+", words))])
+    return f"{ticks} {words} {ticks}" if "`" in words else f"`{words}`"
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *([escaped(cell) for cell in row] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _name(row: RequirementResult) -> str:
+    return row.id if row.required else f"{row.id} (optional)"
+
+
+def spending(result: Result) -> str:
+    tokens = "tokens not reported" if result.tokens is None else f"{result.tokens:,} tokens"
+    cost = "" if result.cost_usd is None else f", ${result.cost_usd:.2f}"
+    return f"{text.counted(result.iteration, 'beat')}, {tokens}{cost}"
+
+
+def status_table(result: Result) -> str:
+    cells = ([_name(r), r.status, r.evidence, r.owner, r.next_action] for r in result.requirements)
+    return _table(["requirement", "status", "evidence", "owner", "next action"], cells)
+
+
+def state(result: Result) -> str:
+    cells = ([_name(r), r.evidence, r.status, r.owner, r.next_action] for r in result.requirements)
+    table = _table(["requirement", "evidence", "status", "owner", "next action"], cells)
+    return f"# {escaped(result.goal)}: {result.outcome}\n\n{table}\n"
+
+
+def audit_report(goal: Goal, result: Result, audit: Audit, baseline: str | None) -> str:
+    facts = [f"Tree `{audit.tree}`", f"baseline `{baseline}`" if baseline else "no baseline, so nothing is protected"]
+    facts += [spending(result)] if result.iteration else []
+    facts += [f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC"]
+    verdict = "proved" if result.outcome == "proved" else f"not proved ({result.outcome})".replace(" (unproved)", "")
+    parts = [
+        f"# {escaped(goal.id)}: {verdict}",
+        f"**Verdict:** {escaped(result.reason)}.",
+        f"**Objective:** {escaped(text.head(goal.objective, 2000))}",
+        status_table(result),
+        " · ".join(facts),
+    ]
+    for row in audit.rows:
+        parts.append(f"## {escaped(row.id)}: {row.status}")
+        parts += [escaped(row.requirement.description)] if row.requirement.description else []
+        parts += [part for finding in row.findings for part in _finding(finding)]
+    return "\n\n".join(parts) + "\n"
+
+
+def _finding(finding: Finding) -> list[str]:
+    verdict, check = finding.verdict, finding.check
+    exited = f", exit code {verdict.exit_code}" if isinstance(check, CommandCheck) else ""
+    what = f"{code(describe(check))}{exited}: " if check else ""
+    return [
+        f"- {what}**{verdict.status}**. {escaped(finding.evidence)}",
+        *[text.fenced(verdict.detail)] * bool(verdict.detail),
+    ]

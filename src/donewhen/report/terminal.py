@@ -1,0 +1,132 @@
+"""What a person sees at a terminal."""
+
+import shlex
+import sys
+from pathlib import Path
+
+from rich.console import Console
+from rich.live import Live
+from rich.padding import Padding
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
+
+from donewhen.report.markdown import spending
+from donewhen.report.operator import Operator
+from donewhen.result import Result
+from donewhen.system import text
+
+_STYLES = {"proved": "green", "idle": "green", "weak": "yellow", "missing": "yellow", "new": "", "running": "cyan"}
+_NEXT = {
+    "exhausted": "resume{goal} {more}",
+    "stalled": 'resume{goal} --guidance "..."',
+    "escalated": 'resume{goal} --guidance "..."',
+    "unfalsifiable": "check{goal}",
+    "busy": "status{goal}",
+    "interrupted": "{verb}{goal}",
+    "new": "{verb}{goal}",
+}
+
+
+def console(*, stderr: bool) -> Console:
+    """It takes no markup, so whatever is printed stays text."""
+    made = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    made.soft_wrap = not made.is_terminal
+    return made
+
+
+def print_markdown(out: Console, content: str) -> None:
+    from rich.markdown import Markdown
+
+    if not out.is_terminal:
+        out.width = 1000  # a path or a command that is wrapped cannot be searched for
+    for line in out.render_lines(Markdown(content, hyperlinks=False), pad=False):
+        rendered = Text.assemble(*((segment.text, segment.style or "") for segment in line))
+        rendered.rstrip()
+        out.print(rendered)
+
+
+class Terminal(Operator):
+    """Progress goes to stderr."""
+
+    ui: str | None = None
+    """The address of the server's UI, if it has one."""
+
+    def __init__(self) -> None:
+        self.console = console(stderr=True)
+        self._spinner = Spinner("dots", style="cyan")
+        self._live = Live(console=self.console, transient=True, redirect_stdout=False, redirect_stderr=False)
+
+    def began(self, flow_run_id: str) -> None:
+        if self.ui:
+            self.say(f"run: {self.ui.removesuffix('/').removesuffix('/v2')}/v2/runs/flow-run/{flow_run_id}")
+
+    def confirm(self, contract: str, question: str) -> bool:
+        self.clear()
+        print_markdown(self.console, contract)
+        if not sys.stdin or not sys.stdin.isatty():
+            return False
+        self.console.print(f"\n{question} [y/N] ", end="", style="bold")
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+    def say(self, message: str) -> None:
+        self.console.print(message)
+
+    def warn(self, message: str) -> None:
+        self.console.print(f"warning: {message}", style="yellow")
+
+    def log(self, message: str) -> None:
+        if not self.console.is_terminal:
+            self.console.print(message)
+
+    def show(self, state: str, activity: str = "") -> None:
+        if self.console.is_terminal:
+            lines = Table.grid(padding=(0, 1))
+            lines.add_column(min_width=1)
+            lines.add_column(no_wrap=True, max_width=self.console.width - 3)
+            lines.add_row(self._spinner, Text(state, "bold"))
+            lines.add_row("", Text(activity, "dim"))
+            self._live.update(lines)
+            self._live.start()
+
+    def clear(self) -> None:
+        if self._live.is_started:
+            self._live.stop()
+
+
+def print_result(out: Console, result: Result) -> None:
+    """One line for each requirement, with detail only for the open ones."""
+    out.print()
+    width = max((len(row.id) for row in result.requirements), default=0)
+    for row in result.requirements:
+        line = Text.assemble("  ", (f"{row.status:<13}", _STYLES.get(row.status, "red")), f"{row.id:<{width}}")
+        if row.status == "proved":
+            out.print(line + Text(f"  {row.evidence}", "dim"), no_wrap=out.is_terminal, overflow="ellipsis")
+        else:
+            out.print(line + Text("" if row.required else "  (optional)", "dim"))
+            for detail in (row.evidence, f"→ {row.next_action}"):
+                out.print(Padding(Text(detail), (0, 0, 0, 6), expand=False) if out.is_terminal else f"      {detail}")
+    facts = [spending(result)] if result.iteration else []
+    facts += [f"{result.acknowledged} acknowledged, {result.pending} pending"] if result.pending is not None else []
+    out.print("\n" * bool(result.requirements), end="")
+    outcome = (result.outcome, f"bold {_STYLES.get(result.outcome, 'red')}")
+    out.print(Text.assemble(outcome, f": {text.safe(result.reason)}", f" ({'; '.join(facts)})" if facts else ""))
+
+
+def next_command(result: Result, goal: Path, *, draining: bool) -> str | None:
+    named = "" if goal == Path("goal.yaml") else f" {shlex.quote(text.printable(str(goal)))}"
+    verb, command = "drain" if draining else "run", _NEXT.get(result.outcome)
+    if result.outcome == "needs-approval":
+        command = "{verb}{goal} --amend" if "--amend" in result.reason else "{verb}{goal} --yes"
+    elif result.reason.startswith("only sign-offs"):
+        command = "signoff{goal} " + next(
+            row.id for row in result.requirements if row.required and row.status != "proved"
+        )
+    elif draining and result.outcome in ("exhausted", "stalled"):
+        command = "drain{goal}"
+    elif result.outcome == "exhausted" and not result.reason.endswith(
+        ("run is reached", "runs is reached", "tokens is reached")
+    ):
+        return f"raise the limit in the goal file, then donewhen run{named} --amend"
+    more = f"--tokens {2 * (result.tokens or 0)}" if "tokens" in result.reason else f"--runs {2 * result.iteration}"
+    return command and "donewhen " + command.format(goal=named, verb=verb, more=more)

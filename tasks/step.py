@@ -1,0 +1,32 @@
+"""How a step becomes a named task run in a named state."""
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+from prefect import Task, task
+from prefect.cache_policies import NO_CACHE
+from prefect.states import Completed, Failed, State
+
+from donewhen.system import text
+
+T = TypeVar("T")
+
+
+class Step(Generic[T]):
+    """A kind of task. `ending` gives a result's state: its name, its message, and whether it went well."""
+
+    def __init__(self, name: str, ending: Callable[[T], tuple[str, str, bool]]) -> None:
+        def run(title: str, work: Callable[[], T]) -> State[Any]:
+            name, message, well = ending(result := work())
+            # In a list, so that Prefect hands any result back untouched.
+            return (Completed if well else Failed)(name=name, message=text.one_line(message, 1000), data=[result])
+
+        # A gate must run again even when nothing about its inputs has changed.
+        self._task: Task[Any, Any] = task(
+            run, name=name, task_run_name="{title}", cache_policy=NO_CACHE, persist_result=False
+        )
+
+    def __call__(self, title: str, work: Callable[[], T]) -> T:
+        state: Any = self._task(text.one_line(title), work)
+        result: T = state.data.result[0]
+        return result
