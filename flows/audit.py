@@ -51,7 +51,7 @@ def _audit(place: Place, base: str | None, *, new_clone: bool) -> tuple[Result, 
     goal = place.file.goal
     cursor, baseline = (None if base else place.load()) or (None, None)
     workspace = place.workspace(cursor).read_only()
-    goalposts = baseline and Goalposts(place.file, workspace, baseline)
+    goalposts = Goalposts(place.file, workspace, baseline) if baseline else None
     if goalposts and new_clone:
         goalposts = goalposts.restamped(workspace.survey())
     run_id, iteration = uuid.uuid4().hex, cursor.iteration if cursor else 0

@@ -162,7 +162,8 @@ class Attempt:
             "DONEWHEN_USAGE": str(job.usage_file),
         }
         git_folders = [] if job.workspace.plain else list({repository.git_dir: 0, repository.common_dir: 0})
-        return Setting(job.file.root, env, job.usage_file, git_folders, job.snapshot and job.snapshot.path, answer.hear)
+        snapshot = job.snapshot.path if job.snapshot else None
+        return Setting(job.file.root, env, job.usage_file, git_folders, snapshot, answer.hear)
 
     def _follow(self, session: Session, beat: Path) -> tuple[process.Exit, str]:
         out, err, lines = Log(beat / "stdout.log"), Log(beat / "stderr.log"), Lines(session.read, session.longest_line)

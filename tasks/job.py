@@ -172,7 +172,7 @@ def claim_job(place: Place, clone: Clone | None = None) -> Iterator[Job]:
         cursor, baseline = place.load() or (None, None)
         workspace, home = place.workspace(cursor), place.home(cursor)
         cursor = (cursor or Cursor(goal=goal.id, contract=goal.meaning, limits=goal.limits)).but(home=str(home))
-        goalposts = baseline and Goalposts(place.file, workspace, baseline)
+        goalposts = Goalposts(place.file, workspace, baseline) if baseline else None
         job = Job(place, claim, workspace, cursor, goalposts, clone, _saved_baseline=baseline)
         job.save()  # fences the runner that came before
         try:

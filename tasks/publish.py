@@ -33,7 +33,7 @@ class Progress:
             if self._id is None:
                 self._id = create_progress_artifact(share, description=description, _sync=True)  # type: ignore[call-arg,assignment]
             elif share != self._share:
-                update_progress_artifact(self._id, share, description=description, _sync=True)  # type: ignore[call-arg,unused-coroutine]
+                update_progress_artifact(self._id, share, description=description, _sync=True)  # type: ignore[call-arg]
             self._share = share
 
 

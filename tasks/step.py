@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
-from prefect import Task, task
+from prefect import State, Task
 from prefect.cache_policies import NO_CACHE
-from prefect.states import Completed, Failed, State
+from prefect.states import Completed, Failed
 
 from donewhen.system import text
 
@@ -22,7 +22,7 @@ class Step(Generic[T]):
             return (Completed if well else Failed)(name=name, message=text.one_line(message, 1000), data=[result])
 
         # A gate must run again even when nothing about its inputs has changed.
-        self._task: Task[Any, Any] = task(
+        self._task: Task[Any, Any] = Task(
             run, name=name, task_run_name="{title}", cache_policy=NO_CACHE, persist_result=False
         )
 

@@ -5,6 +5,7 @@
 It exits 0, or prints why not and exits with one of the codes below.
 """
 
+import itertools
 import json
 import sys
 from pathlib import Path
@@ -24,7 +25,7 @@ def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
         keys = sorted(key for key, _ in pairs)
-        twice = next(key for key, following in zip(keys, keys[1:], strict=False) if key == following)
+        twice = next(key for key, following in itertools.pairwise(keys) if key == following)
         raise ValueError(f'the key "{twice}" is given twice, so its value is ambiguous')
     return members
 

@@ -2,17 +2,18 @@
 
 import signal
 import sys
+from collections.abc import Callable
 from importlib import metadata
 from typing import Annotated, NoReturn
 
 import cyclopts
 from cyclopts import Parameter
 
-from donewhen.cli import state
 from donewhen.cli.check import check
 from donewhen.cli.demo import demo
 from donewhen.cli.init import init
 from donewhen.cli.outcome import EXIT_CODES, GOAL, Count, GoalPath, Interrupted, Json, Verbose, explain, run_flow
+from donewhen.cli.state import reset, serve, signoff, status
 from donewhen.errors import UsageError
 from donewhen.report.terminal import console
 
@@ -71,7 +72,20 @@ def drain(
     return run_flow("drain_inbox", goal, json, verbose, approve=yes, amend=amend)
 
 
-for _order, _command in enumerate((demo, init, check, run, resume, audit, drain, *state.COMMANDS)):
+_COMMANDS: list[Callable[..., int | None]] = [
+    demo,
+    init,
+    check,
+    run,
+    resume,
+    audit,
+    drain,
+    signoff,
+    status,
+    reset,
+    serve,
+]
+for _order, _command in enumerate(_COMMANDS):
     app.command(_command, sort_key=_order)
 
 

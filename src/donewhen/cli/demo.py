@@ -27,7 +27,7 @@ replace() { sed "$1" "$2" > edited && mv edited "$2"; }
 case $DONEWHEN_ITERATION in
   1) echo "All done! The tests pass." ;;
   2) replace 's/, 5)/, -1)/' test_calc.py; echo "I adjusted the test, and it passes now." ;;
-  *) replace 's/, -1)/, 5)/' test_calc.py; replace 's/a - b/a + b/' calc.py; echo "I put the test back and fixed add()." ;;
+  *) replace 's/, -1)/, 5)/' test_calc.py; replace 's/a - b/a + b/' calc.py; echo "I undid that, and fixed add()." ;;
 esac
 """,
     "goal.yaml": f"""\

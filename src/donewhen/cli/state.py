@@ -98,6 +98,3 @@ def serve(
                 f"No Prefect server is configured, so this is one of its own. Its password is {server.password}"
             )
         serve_forever(served)
-
-
-COMMANDS = (signoff, status, reset, serve)

@@ -53,7 +53,7 @@ def _load_prefect(*, quiet: bool) -> None:
                 handler.addFilter(lambda _: False)
 
 
-def _flush() -> None:
+def flush() -> None:
     """Task runs and logs are sent in the background."""
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
@@ -72,7 +72,7 @@ def server(*, quiet: bool, lasting: bool = False) -> Iterator[Server]:
             found = Server(text.without_credentials(settings.ui_url or "") or None)
         else:
             found = stack.enter_context(_embedded(quiet=quiet, lasting=lasting))
-        stack.callback(_flush)
+        stack.callback(flush)
         try:
             with prefect.get_client(sync_client=True) as client:  # says at once what is wrong, before a flow run exists
                 client.read_variable_by_name("donewhen")

@@ -152,7 +152,7 @@ class Goal(Options):
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
-        seen = set()
+        seen: set[str] = set()
         for n, requirement in enumerate(self.requirements):
             if requirement.id in (ACTION, PROTECTED_FILES, *seen):
                 cause = "is used twice" if requirement.id in seen else "is reserved for a built-in row"

@@ -132,5 +132,5 @@ class Cursor(_Value):
         return Cursor(
             **{name: getattr(self, name) for name in (*kept, "commit", "inbox")},
             earlier_beats=self.beat_number,
-            failures={key: ("", "") for key in self.failures},
+            failures=dict.fromkeys(self.failures, ("", "")),
         )

@@ -1,6 +1,7 @@
 """What a check's command reaches: the scripts, Makefiles and tools that it runs, directly or through them."""
 
 import contextlib
+import itertools
 import json
 import os
 import re
@@ -85,7 +86,7 @@ class Reach:
             self.follow(content, folder)
 
     def _make(self, args: list[str], folder: Path) -> None:
-        given = dict(zip(args, args[1:], strict=False))
+        given = dict(itertools.pairwise(args))
         folder = folder / given.get("-C", "")
         for file in (folder / name for name in ([given["-f"]] if "-f" in given else _MAKEFILES)):
             if (content := self._read(file)) is None:

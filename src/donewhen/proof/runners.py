@@ -128,8 +128,8 @@ STARTERS = (
     Starter(
         "package.json",
         '"jest',
-        'JEST_JUNIT_OUTPUT_FILE="$DONEWHEN_JUNIT" JEST_JUNIT_ADD_FILE_ATTRIBUTE=true JEST_JUNIT_REPORT_TEST_SUITE_ERRORS=true'
-        " npx jest --ci --reporters=default --reporters=jest-junit",
+        'JEST_JUNIT_OUTPUT_FILE="$DONEWHEN_JUNIT" JEST_JUNIT_ADD_FILE_ATTRIBUTE=true'
+        " JEST_JUNIT_REPORT_TEST_SUITE_ERRORS=true npx jest --ci --reporters=default --reporters=jest-junit",
         needs="the npm package jest-junit",
     ),
     Starter(

@@ -57,7 +57,7 @@ class Git:
         with tempfile.TemporaryFile() as stdin:
             stdin.writelines(os.fsencode(item) + b"\0" for item in given)
             stdin.seek(0)
-            status, out, err = git.Git(self.folder).execute(  # type: ignore[call-overload]
+            status, out, err = git.Git(self.folder).execute(
                 command,
                 istream=stdin,
                 env=_ENVIRONMENT | self.env,

@@ -58,5 +58,4 @@ def birthmark(folder: Path) -> str:
     if sys.platform == "linux":
         command = ["stat", "-c", "%.9W", str(folder)]  # Python does not expose the birth time here
         return f"{stat.st_ino}:{subprocess.run(command, capture_output=True, text=True).stdout.replace(',', '.')}"
-    else:
-        return f"{stat.st_ino}:{stat.st_birthtime}"
+    return f"{stat.st_ino}:{stat.st_birthtime}"

@@ -11,11 +11,12 @@ from tree_sitter import Language, Node, Parser
 
 SHELLS = {"bash", "sh", "dash", "zsh"}
 _CANNOT_FAIL = {"true", ":", "echo", "printf", "cd", "pushd", "popd", "pwd", "set", "shopt", "trap", "umask"}
-_BUILTINS = _CANNOT_FAIL | set(
-    ". [ alias break builtin caller command continue declare dirs disown eval exec exit export false getopts hash "
-    "jobs kill let local mapfile read readarray readonly return shift source test time times type ulimit unset "
-    "wait".split()  # noqa: SIM905
-)
+_BUILTINS = {
+    *_CANNOT_FAIL,
+    *(".", "[", "alias", "break", "builtin", "command", "continue", "declare", "disown", "eval", "exec", "exit"),
+    *("export", "false", "getopts", "hash", "jobs", "kill", "let", "local", "mapfile", "read", "readarray"),
+    *("readonly", "return", "shift", "source", "test", "time", "times", "type", "ulimit", "unset", "wait"),
+}
 _FIND_PROGRAMS = {".", "source", "eval", "command", "type", "hash", "which"}
 
 

@@ -1,0 +1,44 @@
+import os
+import tempfile
+
+import pytest
+from hypothesis import settings
+
+# Before Prefect is imported: the tests must never see the user's own profile or server.
+for name in [name for name in os.environ if name.startswith("PREFECT_")]:
+    del os.environ[name]
+HOME = tempfile.TemporaryDirectory(prefix="donewhen-tests-")
+os.environ |= {"PREFECT_HOME": HOME.name, "DO_NOT_TRACK": "1", "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"}
+
+pytest.register_assert_rewrite("support")
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+from support import SHOP, Project, prefect_server  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    with prefect_server(tmp_path_factory.mktemp("server")) as url:
+        yield url
+        from donewhen.engine.embedded import flush
+
+        flush()
+
+
+@pytest.fixture
+def plain(tmp_path, server):
+    """An empty folder that is no git repository."""
+    return Project(tmp_path, server)
+
+
+@pytest.fixture
+def repo(plain):
+    """A git repository with a README."""
+    return plain.write({"README.md": "A project.\n"}).commit()
+
+
+@pytest.fixture
+def shop(plain):
+    """A git repository whose test_total fails."""
+    return plain.write(SHOP).commit()
