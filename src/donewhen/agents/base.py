@@ -49,6 +49,8 @@ class Setting:
     """A drain's input, which lies outside the workspace."""
     hear: Sink
     """Takes the agent's answer in whole lines: the record and `BLOCKED:` are read from it."""
+    cost_left: float | None = None
+    """What remains of the limit on cost, for an agent that tells its cost only at the end but can cap it."""
 
 
 @dataclass
@@ -76,6 +78,9 @@ class Session(ABC):
     @abstractmethod
     def read(self, lines: bytes) -> None:
         """Take whole lines of stdout."""
+
+    def read_stderr(self, lines: bytes) -> None:  # noqa: B027
+        """Take whole lines of stderr as they come. Some agents say only there that they are retrying."""
 
     @abstractmethod
     def poll(self) -> None:

@@ -1,0 +1,139 @@
+"""OpenAI's Codex CLI. Its running count of tokens, and all that its sub-agents use, is only in its rollout files."""
+
+import contextlib
+import re
+import time
+from collections.abc import Iterable
+from datetime import date, datetime
+from pathlib import Path
+from typing import ClassVar
+
+from donewhen.agents import refusals
+from donewhen.agents.base import Session, Setting, Trouble
+from donewhen.agents.events import Event
+from donewhen.agents.preset import PATIENCE, EventSession, Preset, home_of
+from donewhen.system import text
+
+# Codex obeys any Retry-After in silence. This filter adds to its log only the lines that name the delay.
+_LOG_RETRIES = "codex_otel.trace_safe[{retry.delay_ms}]=trace"
+_RETRY = re.compile(rb'^(\S+Z) +[A-Z]+ .*?event\.name="codex\.retry" .*?retry\.delay_ms=(\d{1,12})\b', re.MULTILINE)
+
+# Its errors are prose. Each is matched from its start, since what follows may quote the request.
+_STATUS = re.compile(r"(?:unexpected status|exceeded retry limit, last status:) (\d{3})")
+_WORDINGS = {
+    r"You.ve hit your usage limit|rate limit exceeded|stream disconnected before completion: Rate limit": (
+        refusals.RATE_LIMITED
+    ),
+    r"Selected model is at capacity|We.re currently experiencing high demand|[\w-]+ capacity is unavailable": (
+        refusals.OVERLOADED
+    ),
+    r"Quota exceeded|Your workspace is out of credits|You hit your spend cap|To use Codex with your ChatGPT plan": (
+        refusals.NO_CREDIT
+    ),
+    r'(?s:\{.*"code": ?"(billing_\w+|insufficient_quota)")': refusals.NO_CREDIT,
+    r"Your access token could not be refreshed|Missing environment variable|Not logged in": refusals.BAD_LOGIN,
+    r'The (requested )?model \S+ does not exist|(?s:\{.*"code": ?"model_not_found")': refusals.NO_MODEL,
+}
+_UNREACHABLE = re.compile("stream disconnected|Connection failed|Error while reading the server|request timed out")
+_RESET = re.compile(r"[Tt]ry again at (?:(\w{3}) (\d+)\w\w, (\d{4}) )?(\d+):(\d\d) ([AP])M")
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_TOOLS = ("command_execution", "file_change", "mcp_tool_call", "collab_tool_call", "web_search")
+
+
+def _tokens(usage: Event) -> int:
+    return usage.total("input_tokens", "output_tokens") - usage.total("cached_input_tokens")
+
+
+def _reset(message: str) -> float | None:
+    """The end of the minute that it names: Codex gives local time, and drops the seconds."""
+    if match := _RESET.search(message):
+        month, day, year, hour, minute, half = match.groups()
+        with contextlib.suppress(ValueError, OverflowError):
+            on = date(int(year), _MONTHS.index(month) + 1, int(day)) if year else date.today()
+            return (
+                datetime(on.year, on.month, on.day, int(hour) % 12 + 12 * (half == "P"), int(minute)).timestamp() + 60
+            )
+    return None
+
+
+class CodexSession(EventSession):
+    def take(self, event: Event) -> None:
+        match event["type"].text:
+            case "thread.started":
+                self.conversation = event["thread_id"].text
+            case "item.started" | "item.completed":
+                self._take_item(event["item"])
+            case "error" if (said := event["message"].text).startswith("Reconnecting... waiting for network"):
+                self.retrying(refusals.unreachable(said))  # its numbered retries end by themselves; this does not
+            case "error":
+                self.activity = text.one_line(event["message"].text)
+            case "turn.completed":
+                self.conclude(_tokens(event["usage"]))
+            case "turn.failed":
+                self.error = event["error"]["message"].text or "its turn failed"
+                self.conclude(0)
+
+    def _take_item(self, item: Event) -> None:
+        kind, status, output = item["type"].text, item["status"].text, item["aggregated_output"].text
+        if kind == "agent_message":
+            self.message = item["text"].text
+            self.step(self.message)
+        elif kind in _TOOLS:
+            paths = " ".join(change["path"].text for change in item["changes"])
+            self.step(item["command"].text or (paths and f"edit {paths}") or item["tool"].text or kind)
+            if status == "in_progress":
+                self.message = ""  # what it said before a tool was not its last word
+            elif status == "failed" and output.startswith(("bwrap: ", "sandbox-exec: ")):
+                self.denial = f"its sandbox does not work here: {output}"
+            elif status in ("failed", "declined") and not item["exit_code"]:
+                self.denial = self.activity
+            else:
+                self.worked = True
+
+    def read_stderr(self, lines: bytes) -> None:
+        for logged, milliseconds in _RETRY.findall(lines):
+            delay = int(milliseconds) / 1000
+            with contextlib.suppress(ValueError):
+                # A tool's error is logged too, and may quote an old log from a file.
+                if delay > PATIENCE and abs(datetime.fromisoformat(logged.decode()).timestamp() - time.time()) < 30:
+                    self.retrying(Trouble("wait", f"it must wait {text.duration(delay)} for its server"), delay)
+
+    def transcripts(self) -> Iterable[Path]:
+        days = sorted(home_of(self.setting, "CODEX_HOME", ".codex").glob("sessions/*/*/*/"))[-2:]
+        # A file's name ends in its thread's id, which begins with the time: a sub-agent's is no less than ours.
+        paths = (path for day in days for path in day.glob("rollout-*.jsonl"))
+        return [path for path in paths if path.stem[-36:] >= self.conversation[:13]]
+
+    def take_record(self, record: Event) -> None:
+        spent = record["payload"]
+        if record["type"].text == "token_usage_record" and spent["session_id"].text == self.conversation:
+            self.count(f"{spent['thread_id'].text} {spent['response_id'].text}", _tokens(spent["usage"]))
+
+    def diagnose(self, exit_code: int) -> Trouble | None:
+        if status := _STATUS.match(self.error):
+            return refusals.refusal(int(status[1]), self.error)
+        for wording, meaning in _WORDINGS.items():
+            if re.match(wording, self.error):
+                return refusals.refusal(meaning, self.error, _reset(self.error))
+        return refusals.unreachable(self.error) if _UNREACHABLE.match(self.error) else None
+
+
+class Codex(Preset):
+    reports: ClassVar = ("tokens",)
+    permissions: ClassVar = ("--sandbox", "workspace-write")
+    overrides: ClassVar = (
+        "--sandbox",
+        "-s",
+        "--approve-for-me",
+        "--dangerously-bypass-approvals-and-sandbox",
+        "--yolo",
+    )
+    may: ClassVar = (
+        "may run commands in its sandbox: they read any file, write only in the workspace, its git folders"
+        " and temporary folders, and have no network unless your Codex settings allow it"
+    )
+
+    def session(self, setting: Setting) -> Session:
+        writable = [f"--add-dir={folder}" for folder in setting.git_folders]
+        argv = self.command("exec", "--json", "--skip-git-repo-check", *writable)
+        return CodexSession(setting, argv, {"RUST_LOG": f"{setting.env.get('RUST_LOG') or 'error'},{_LOG_RETRIES}"})
