@@ -118,11 +118,14 @@ def test_a_dead_server_is_noticed(action, model, impatient):
     assert trouble.cause.startswith("it cannot reach its server")
 
 
-@pytest.mark.parametrize(("cli", "status", "kind"), [("claude", 401, "unable"), ("gemini", 429, "wait")])
-def test_minutes_of_retries_are_cut_short(tmp_path, model, impatient, cli, status, kind):
+@pytest.mark.parametrize(
+    ("cli", "status", "kind"), [("codex", 529, "wait"), ("claude", 401, "unable"), ("gemini", 429, "wait")]
+)
+def test_its_own_retries_are_cut_short(tmp_path, model, impatient, cli, status, kind):
     model.script = [Refuse(status)]
-    assert Action(tmp_path, cli, model="chosen-model").connect(model).run().trouble.kind == kind
-    assert len(model.requests) < 8
+    action = Action(tmp_path, cli, model="chosen-model").connect(model)
+    assert action.run().trouble.kind == kind
+    assert action.exit_code is None
 
 
 @pytest.mark.parametrize("cli", ["gemini"])

@@ -35,6 +35,7 @@ _WORDINGS = {
     r'The (requested )?model \S+ does not exist|(?s:\{.*"code": ?"model_not_found")': refusals.NO_MODEL,
 }
 _UNREACHABLE = re.compile("stream disconnected|Connection failed|Error while reading the server|request timed out")
+_RECONNECT = re.compile(r"Reconnecting\.\.\. \d+/\d+ \((.*)\)", re.DOTALL)
 _RESET = re.compile(r"[Tt]ry again at (?:(\w{3}) (\d+)\w\w, (\d{4}) )?(\d+):(\d\d) ([AP])M")
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _TOOLS = ("command_execution", "file_change", "mcp_tool_call", "collab_tool_call", "web_search")
@@ -56,6 +57,13 @@ def _reset(message: str) -> float | None:
     return None
 
 
+def _refusal(error: str) -> Trouble | None:
+    if status := _STATUS.match(error):
+        return refusals.refusal(int(status[1]), error)
+    meaning = next((meaning for wording, meaning in _WORDINGS.items() if re.match(wording, error)), 0)
+    return refusals.refusal(meaning, error, _reset(error))
+
+
 class CodexSession(EventSession):
     def take(self, event: Event) -> None:
         match event["type"].text:
@@ -63,15 +71,21 @@ class CodexSession(EventSession):
                 self.conversation = event["thread_id"].text
             case "item.started" | "item.completed":
                 self._take_item(event["item"])
-            case "error" if (said := event["message"].text).startswith("Reconnecting... waiting for network"):
-                self.retrying(refusals.unreachable(said))  # its numbered retries end by themselves; this does not
             case "error":
-                self.activity = text.one_line(event["message"].text)
+                self._take_notice(event["message"].text)
             case "turn.completed":
                 self.conclude(_tokens(event["usage"]))
             case "turn.failed":
                 self.error = event["error"]["message"].text or "its turn failed"
                 self.conclude(0)
+
+    def _take_notice(self, said: str) -> None:
+        self.activity = text.one_line(said)
+        # Numbered retries of a connection are left to run out, since it then tries another transport.
+        if said.startswith("Reconnecting... waiting for network"):
+            self.retrying(refusals.unreachable(said))
+        elif (retry := _RECONNECT.fullmatch(said)) and (why := _refusal(retry[1])) and why.kind == "wait":
+            self.retrying(why)
 
     def _take_item(self, item: Event) -> None:
         kind, status, output = item["type"].text, item["status"].text, item["aggregated_output"].text
@@ -110,12 +124,7 @@ class CodexSession(EventSession):
             self.count(f"{spent['thread_id'].text} {spent['response_id'].text}", _tokens(spent["usage"]))
 
     def diagnose(self, exit_code: int) -> Trouble | None:
-        if status := _STATUS.match(self.error):
-            return refusals.refusal(int(status[1]), self.error)
-        for wording, meaning in _WORDINGS.items():
-            if re.match(wording, self.error):
-                return refusals.refusal(meaning, self.error, _reset(self.error))
-        return refusals.unreachable(self.error) if _UNREACHABLE.match(self.error) else None
+        return _refusal(self.error) or (refusals.unreachable(self.error) if _UNREACHABLE.match(self.error) else None)
 
 
 class Codex(Preset):
