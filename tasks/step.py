@@ -1,5 +1,6 @@
 """How a step becomes a named task run in a named state."""
 
+import logging
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
@@ -17,16 +18,25 @@ class Step(Generic[T]):
 
     def __init__(self, name: str, ending: Callable[[T], tuple[str, str, bool]]) -> None:
         def run(title: str, work: Callable[[], T]) -> State[Any]:
-            name, message, well = ending(result := work())
-            # In a list, so that Prefect hands any result back untouched.
-            return (Completed if well else Failed)(name=name, message=text.one_line(message, 1000), data=[result])
+            name, message, well = ending(work())
+            return (Completed if well else Failed)(name=name, message=text.one_line(message, 1000))
 
+        def is_news(record: logging.LogRecord) -> bool:
+            """Prefect logs a Failed state twice, once as if it were an exception."""
+            return getattr(record, "task_name", "") != name or "failed with state" not in str(record.msg)
+
+        logging.getLogger("prefect.task_runs").addFilter(is_news)
         # A gate must run again even when nothing about its inputs has changed.
         self._task: Task[Any, Any] = Task(
             run, name=name, task_run_name="{title}", cache_policy=NO_CACHE, persist_result=False
         )
 
     def __call__(self, title: str, work: Callable[[], T]) -> T:
-        state: Any = self._task(text.one_line(title), work)
-        result: T = state.data.result[0]
-        return result
+        results: list[T] = []  # kept from Prefect, which would log them with secrets unmasked
+
+        def keep() -> T:
+            results.append(work())
+            return results[0]
+
+        self._task(text.one_line(title), keep)
+        return results[0]

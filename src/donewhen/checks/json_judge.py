@@ -66,8 +66,10 @@ def _check_jq(document: Any, program: str) -> None:
     import jq
 
     results = 0
+    # The binding takes a halt for the normal end of the results.
+    as_errors = "def halt_error: error; def halt_error(code): error; " if "halt_error" in program else ""
     try:
-        for result in jq.compile(program).input_value(document):
+        for result in jq.compile(as_errors + program).input_value(document):
             if result is None or result is False:
                 raise Refusal(WRONG, f"gives {json.dumps(result)} for jq `{program}`")
             results += 1

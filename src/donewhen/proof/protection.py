@@ -130,7 +130,7 @@ class Protection:
         stamp = (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
         if (known := self._known.get(full)) and known[0] == stamp:
             return known[1]
-        digest = self._read(Path(full), self.kind(path)) if stat.S_ISREG(found.st_mode) else None
+        digest = self._read(Path(full), self.kind(path)) if stat.S_ISREG(found.st_mode) else "not a file"
         if time.time() - found.st_ctime > 2:  # a second write within one clock tick would not show
             self._known[full] = stamp, digest
         return digest
@@ -155,7 +155,7 @@ class Protection:
         """Each protected path that differs, with its digest now. `new` holds the paths that may have been created."""
         old = self.protected.digests
         drift = {path: now for path, digest in old.items() if (now := self.digest(path)) != digest}
-        for path in (path for path in new if path not in old and path not in self.protected.scripts):
+        for path in {*new, *self.protected.scripts} - old.keys():
             kind = self.kind(path)
             if kind and kind != "goal" and (now := self.digest(path)) and (kind != "test" or self.is_hook(path)):
                 drift[path] = now

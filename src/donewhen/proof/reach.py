@@ -88,17 +88,21 @@ class Reach:
     def _make(self, args: list[str], folder: Path) -> None:
         given = dict(itertools.pairwise(args))
         folder = folder / given.get("-C", "")
-        for file in (folder / name for name in ([given["-f"]] if "-f" in given else _MAKEFILES)):
+        candidates = [folder / name for name in ([given["-f"]] if "-f" in given else _MAKEFILES)]
+        for file in candidates:
             if (content := self._read(file)) is None:
                 continue
-            self._protect(file)
-            for included in re.findall(r"(?m)^-?include +(\S+)", content):
-                self._protect(folder / included)
+            included = [folder / name for name in re.findall(r"(?m)^include +([\w./-]+)", content)]
+            for each in (*candidates, *included):  # a new GNUmakefile would be read in place of the Makefile
+                self._protect(each)
             for name, value in re.findall(r"(?m)^(\w+) *[:?]?= *(.*)", content):
                 content = content.replace(f"$({name})", value)
             rules = re.findall(r"(?m)^(\w[^\s:=]*) *:(?!=)(.*)\n((?:\t.*\n?)*)", content)
             wanted = [name for name, _, _ in rules if name in args] or [name for name, _, _ in rules[:1]]
+            phony = " ".join(re.findall(r"(?m)^\.PHONY *:(.*)", content)).split()
             for target in wanted:  # grows as it goes
+                if target in (*_CHECKERS, "tests", "lint") and target not in phony and not (folder / target).exists():
+                    self._protect(folder / target)  # a file of that name would make it "up to date"
                 for needs, recipe in (rule[1:] for rule in rules if rule[0] == target):
                     wanted += [name for name in needs.split() if name not in wanted]
                     self.follow(re.sub(r"(?m)^\t[@+-]*", "", recipe), folder)

@@ -111,7 +111,8 @@ class Trials(contextlib.ExitStack):
         for check in checks:
             if copy and (lost := self._lost(check, copy)):
                 return check, f"with the baseline's test files, this does not pass: {text.listing(lost)}"
-        if copy and any(copy.judge(check).passed for check in checks):
+        verdicts = [copy.judge(check) for check in checks if copy]
+        if any(verdict.passed or (verdict.report and verdict.report.having("passed")) for verdict in verdicts):
             return None
         return None, "no required check runs the baseline's tests, so no edit to them can be excused"
 

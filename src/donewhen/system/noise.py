@@ -16,7 +16,7 @@ _NOISE = re.compile(
             r"(?<![\d:])\d\d?:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[AP]M)?(?:Z|[+-]\d\d:?\d\d)?(?![\d:])",
             # durations
             r"\b(?:\d+(?:[.,]\d+)?(?:[hm] ?\d+(?:\.\d+)?)* ?(?:[nuµm]?s|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?|[mh])\b)",
-            r"(?i:\b(?:duration|elapsed|time|took)\w*\W{1,3}\d+(?:\.\d+)?)",
+            r"(?i:\b(?:duration|elapsed|time|took)\w*\W{1,3}\d[\w.:]*(?: ?[mµ]?s\b)?)",
             # addresses, process ids and seeds
             r"\b0x[0-9a-fA-F]+|\b\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?|(?<=localhost):\d+|(?<=\w@)[0-9a-f]{6,8}\b",
             r"(?i:\b(?:p?pid|tid|process|thread|goroutine|port|seed|node(?=:))\W{1,3}\d+)",
@@ -26,7 +26,8 @@ _NOISE = re.compile(
             r"\b(?=[a-zA-Z]*\d)(?=[A-Z\d]*[a-z])(?=[a-z\d]*[A-Z])[a-zA-Z\d]{16,}\b|(?<!\d)\d{10,}(?:\.\d+)?",
             r"(?i:\b(?:request|trace|run|session|job|correlation)[ _-]?id\W{1,3}[\w-]+)",
             # line numbers
-            r"(?i:\b(?:line|col|column):? \d+)|(?:\.[a-zA-Z]\w{0,5}|Makefile|>):\d+(?::\d+)?|(?<=\w)\(\d+,\d+\)(?=:)|^ *>? *\d+ *\|",
+            r"(?i:\b(?:line|col|column):? \d+)",
+            r"(?:\.[a-zA-Z]\w{0,5}|Makefile|>):\d+(?::\d+)?|(?<=\w)\(\d+,\d+\)(?=:)|^ *>? *\d+ *\|",
         ]
     ),
     re.MULTILINE,

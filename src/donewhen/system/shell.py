@@ -3,7 +3,7 @@
 import functools
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Flag, auto
 
 import tree_sitter_bash
@@ -105,6 +105,7 @@ class _Shell:
     pipefail: bool = True
     forgiven: bool = False
     """A trap on EXIT turns every end into exit 0."""
+    functions: dict[str, Node] = field(default_factory=dict)
 
     def block(self, nodes: list[Node], tested: bool) -> _End:
         """`tested` holds where bash ignores `-e`: in a condition, after `!`, and left of `&&` or `||`."""
@@ -135,15 +136,29 @@ class _Shell:
                 ">" in _source(part).split("(")[0] and part.type == "file_redirect" for part in parts[1:]
             ):
                 return self.statement(parts[0], tested)
-            case "function_definition" | "declaration_command" | "unset_command":
+            case "while_statement":
+                return _End.OK | self.block(parts[:-1], True) & _EXITS | self.block(parts[-1].named_children, tested)
+            case "case_statement":
+                ends = _End.OK
+                for item in parts[1:]:
+                    patterns = item.children_by_field_name("value")
+                    ends |= self.block([child for child in item.named_children if child not in patterns], tested)
+                return ends
+            case "function_definition":
+                self.functions[_source(parts[0])] = parts[1]
+                return _End.OK
+            case "declaration_command" | "unset_command":
                 ends = _End.OK
             case "variable_assignment":
                 ends = _EITHER if any(part.type == "command" for part in _below(node)) else _End.OK
             case "subshell":
-                ends = _as_subshell(_Shell(self.errexit, self.pipefail).block(parts, tested))
+                ends = _as_subshell(_Shell(self.errexit, self.pipefail, functions=self.functions).block(parts, tested))
             case "pipeline" if parts[0].type != "negated_command":
                 stages = [_as_subshell(self.statement(part, True)) for part in parts]
                 ends = stages[-1] | (_End.FAIL if self.pipefail and any(s & _End.FAIL for s in stages) else _NONE)
+            case "command" if body := self.functions.pop(name := _words(node)[0], None):  # popped, to end recursion
+                ends = self.statement(body, tested) | (_EITHER if "return" in _source(body) else _NONE)
+                self.functions[name] = body
             case "command":
                 ends = self.command(_words(node))
             case _:
@@ -184,7 +199,7 @@ class _Shell:
 
 def _can_fail(script: str, shell: _Shell) -> bool:
     root = _parse(script)
-    if root.has_error or any(node.type == "function_definition" and "exit" in _source(node) for node in _below(root)):
+    if root.has_error:
         return True
     return bool(_as_subshell(shell.block(root.named_children, False)) & _End.FAIL) and not shell.forgiven
 

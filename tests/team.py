@@ -1,0 +1,87 @@
+"""A server with the deployments, workers, and the calls that the UI makes."""
+
+import contextlib
+import glob
+import os
+import shutil
+import subprocess
+import tempfile
+
+import httpx
+import pytest
+
+from support import BIN, REPOSITORY, clean_environment, free_port, started, until
+
+UNDER_WAY = {"SCHEDULED", "PENDING", "RUNNING", "CANCELLING"}
+
+
+class Team:
+    def __init__(self, url, home, password=None):
+        self.url, self.home = url, home
+        self.settings = {"PREFECT_API_URL": url} | ({"PREFECT_API_AUTH_STRING": password} if password else {})
+        self.api = httpx.Client(base_url=url, auth=password and tuple(password.split(":")), timeout=60)
+        self.command("prefect", "work-pool", "create", "donewhen", "--type", "process")
+        self.command("prefect", "--no-prompt", "deploy", "--all")
+
+    def command(self, program, *args):
+        env = clean_environment(self.home / "client") | self.settings
+        subprocess.run([BIN / program, *args], cwd=REPOSITORY, env=env, check=True, capture_output=True)
+
+    def worker(self, name, limit=4):
+        """It shares nothing with the others but the server."""
+        (home := self.home / name).mkdir()
+        env = clean_environment(home) | self.settings | {"HOME": str(home), "TMPDIR": str(home)}
+        env |= {"PREFECT_WORKER_QUERY_SECONDS": "1", "DONEWHEN_ALLOWED_REPOS": "file://*/origin.git,http://127.0.0.1:*"}
+        argv = [BIN / "prefect", "worker", "start", "--pool", "donewhen", "--name", name, "--limit", str(limit)]
+        return started(argv, home / "worker.log", env=env)
+
+    def get(self, path):
+        return self.api.get(path).raise_for_status().json()
+
+    def post(self, path, **body):
+        return self.api.post(path, json=body).raise_for_status().json()
+
+    def start(self, deployment, goal, **parameters):
+        found = self.get(f"/deployments/name/{deployment}")["id"]
+        return self.post(f"/deployments/{found}/create_flow_run", parameters={"goal": str(goal), **parameters})["id"]
+
+    def settled(self, run, seconds=240):
+        """The name of the state in which the run ends or waits."""
+        until(lambda: self.get(f"/flow_runs/{run}")["state_type"] not in UNDER_WAY, seconds, pause=0.5)
+        return self.get(f"/flow_runs/{run}")["state_name"]
+
+    def answer(self, run, **form):
+        state = self.get(f"/flow_runs/{run}")["state"]
+        schema = state["state_details"]["run_input_keyset"]["schema"]
+        until(lambda: self.api.get(f"/flow_runs/{run}/input/{schema}").is_success)
+        assert self.post(f"/flow_runs/{run}/resume", run_input=form)["status"] in ("ACCEPT", "REJECT")
+        until(lambda: self.get(f"/flow_runs/{run}")["state"]["id"] != state["id"])
+        return self.settled(run)
+
+    def of_run(self, kind, run):
+        return self.post(f"/{kind}/filter", flow_runs={"id": {"any_": [run]}})
+
+    def events(self, name, goal):
+        found = self.post("/events/filter", filter={"event": {"name": [name]}})["events"]
+        return [event for event in found if event["resource"]["goal"] == goal]
+
+
+@contextlib.contextmanager
+def postgresql():
+    """Yields the URL of a new database on loopback."""
+    found = sorted(glob.glob("/usr/lib/postgresql/*/bin/initdb")) or list(filter(None, [shutil.which("initdb")]))
+    if not found:
+        pytest.skip("needs PostgreSQL")
+    programs, port = os.path.dirname(found[-1]), free_port()
+    user = {"user": "postgres"} if os.geteuid() == 0 else {}  # it refuses to run as root
+    with tempfile.TemporaryDirectory() as data:
+        if user:
+            shutil.chown(data, "postgres")
+        options = {"check": True, "cwd": data, "stdout": subprocess.DEVNULL, **user}
+        subprocess.run([found[-1], "-D", data, "-U", "prefect", "-A", "trust", "-E", "UTF8", "--no-locale"], **options)
+        control = [f"{programs}/pg_ctl", "-D", data, "-w", "-l", f"{data}/log"]
+        subprocess.run([*control, "-o", f"-h 127.0.0.1 -p {port} -k {data}", "start"], **options)
+        try:
+            yield f"postgresql+asyncpg://prefect@127.0.0.1:{port}/postgres"
+        finally:
+            subprocess.run([*control, "-m", "immediate", "stop"], **options)

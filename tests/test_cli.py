@@ -1,0 +1,147 @@
+"""The command, as a person or a script meets it."""
+
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+
+from donewhen import Goal
+from support import BIN, FIX, PYTEST, SHOP, Project
+
+KEYS = [
+    "format",
+    "goal",
+    "outcome",
+    "reason",
+    "iteration",
+    "completed_steps",
+    "tokens",
+    "cost_usd",
+    "tree",
+    "requirements",
+]
+
+
+def test_a_goals_life_in_exit_codes_and_json(repo):
+    repo.goal({"file": "out"}, agent="[ $N = 1 ] || echo a > out", limits={"runs": 1})
+    assert repo.json("run", code=7)["outcome"] == "needs-approval"
+    assert repo.json("status", code=0)["outcome"] == "new"
+    assert "next: donewhen resume --runs 2" in repo.cli("run", "--yes", code=3).stdout
+    assert repo.json("audit", code=1)["outcome"] == "unproved"
+    result = repo.json("resume", "--runs", "2", "--tokens", "1.5M", code=0)
+    assert list(result) == KEYS and "1,500,000 tokens" in repo.envelope(2)
+    assert list(result["requirements"][0]) == ["id", "status", "required", "owner", "evidence", "next_action"]
+    repo.cli("reset", code=7)
+    repo.cli("reset", "--yes", code=0)
+    assert repo.json("status", code=0)["outcome"] == "new"
+    assert (repo.root / "out").exists() and not repo.sh("git for-each-ref refs/donewhen")
+
+
+@pytest.mark.parametrize(
+    ("args", "said"),
+    [
+        (["run", "absent.yaml", "--json"], "absent.yaml"),
+        (["run", "--force"], "--force"),
+        (["resume", "--runs", "0"], "above 0"),
+        (["signoff", "r"], "has none"),
+        (["init", "again"], "never overwritten"),
+        (["audit", "--base", "nowhere", "--json"], "names no commit"),
+        (["serve", "--audit-cron", "often"], "cron"),
+    ],
+)
+def test_bad_usage_exits_2_with_nothing_on_stdout(repo, args, said):
+    done = repo.goal({"file": "out"}).cli(*args, code=2)
+    assert said in done.stderr and not done.stdout
+
+
+@pytest.mark.parametrize(("answer", "code"), [(b"y\n", 0), (b"\n", 7)])
+def test_at_a_terminal_the_contract_is_shown_and_a_yes_approves(repo, answer, code):
+    repo.goal(
+        {"file": "out"},
+        agent=r"printf '\033]0;title\007[/bold]\n'; sleep 1; echo a > out",
+        objective="[red]Write[/] it",
+    )
+    ours, theirs = pty.openpty()
+    with subprocess.Popen(
+        [BIN / "donewhen", "run"],
+        cwd=repo.root,
+        env=repo.env | {"TERM": "xterm"},
+        stdin=theirs,
+        stdout=theirs,
+        stderr=theirs,
+    ) as process:
+        os.close(theirs)
+        os.write(ours, answer)
+        screen = b""
+        try:
+            while chunk := os.read(ours, 4096):
+                screen += chunk
+        except OSError:  # how Linux says that the other end has closed
+            os.close(ours)
+    assert process.returncode == code and len(repo.calls) == (code == 0)
+    assert b"[red]Write[/] it" in screen and b"]0;title" not in screen
+    assert (b"beat 1 of 20" in screen) == (code == 0)
+
+
+def test_check_shows_the_contract_without_prefect_and_runs_nothing(tmp_path):
+    project = Project(tmp_path).write(SHOP).goal('touch "$SIDE/ran"; pytest', agents=["codex"], limits={"cost": 1})
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", BIN / "donewhen", "check"],
+        cwd=project.root,
+        env=project.env,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0 and " prefect" not in done.stderr and not (project.side / "ran").exists()
+    for said in ("tests/test_shop.py", "Write tests: instead", "codex does not report cost"):
+        assert said in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("files", "command"),
+    [
+        (SHOP, "pytest"),
+        ({"package.json": '{"devDependencies": {"vitest": "3"}}'}, "vitest run"),
+        ({"package.json": '{"devDependencies": {"jest": "29"}}'}, "jest-junit"),
+        ({"package.json": '{"scripts": {"test": "node --test"}}'}, "--test-reporter=junit"),
+        ({"go.mod": ""}, "gotestsum"),
+        ({"Cargo.toml": ""}, "nextest"),
+        ({"pom.xml": ""}, "mvn"),
+        ({"build.gradle.kts": ""}, "gradle"),
+    ],
+)
+def test_init_finds_the_test_runner(tmp_path, files, command):
+    project = Project(tmp_path).write(files)
+    project.cli("init", "Fix it", code=0)
+    assert command in Goal.load(project.goal_file).checks[0].tests
+
+
+def test_init_keeps_text_as_it_was_typed(tmp_path):
+    project, words = Project(tmp_path), 'Fix: it\'s "#1" {a}\n日本語 🙂'
+    project.cli(
+        "init", words, "--agent", "claude", "--agent", "./a.sh --x='y'", "--until", "! grep -r 'a: b' .", code=0
+    )
+    goal = Goal.load(project.goal_file)
+    assert (goal.objective, goal.agents[0].use, goal.agents[1].run) == (words, "claude", "./a.sh --x='y'")
+    assert goal.checks[0].command == "! grep -r 'a: b' ."
+
+
+def test_init_writes_a_goal_that_runs(shop):
+    shop.cli("init", "Fix total()", "--agent", FIX, code=0)
+    assert Goal.load(shop.goal_file).checks[0].stated == PYTEST
+    assert shop.run().outcome == "proved"
+
+
+def test_version_and_completion(tmp_path):
+    project = Project(tmp_path)
+    assert project.cli("--version", code=0).stdout.startswith("donewhen 0.")
+    project.cli(
+        "--install-completion",
+        "--shell",
+        "bash",
+        code=0,
+        env=project.env | {"HOME": str(tmp_path), "XDG_DATA_HOME": str(tmp_path)},
+    )
+    assert "signoff" in next(path for path in tmp_path.rglob("donewhen*") if path.is_file()).read_text()

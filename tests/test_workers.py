@@ -1,0 +1,111 @@
+"""`repo` goals, many workers, and a server that goes away."""
+
+import contextlib
+import signal
+import sys
+import time
+
+import pytest
+
+from donewhen.errors import UsageError
+from support import Project, ended, free_port, is_alive, prefect_server, started, until
+from team import Team, postgresql
+
+COUNT = 'echo "$(cat n) of {0}"; test "$(cat n)" = {0}'
+STEP = "echo $(($(cat n 2> /dev/null || echo 0) + 1)) > n"
+
+
+def pushed(project):
+    """Push the project to a remote that workers accept. Returns the parameters of a run from there."""
+    origin = project.side / "origin.git"
+    project.commit().sh(f"git init -q --bare -b main '{origin}'; git push -q '{origin}' main")
+    project.env["DONEWHEN_ALLOWED_REPOS"] = "https://example.invalid/*, file://*/origin.git"
+    return {"goal": "goal.yaml", "repo": origin.as_uri()}
+
+
+def remote(project, command):
+    return project.sh(f'git -C "$SIDE/origin.git" {command}')
+
+
+def test_another_clone_goes_on_from_the_pushed_beat(repo):
+    checks = [COUNT.format(3), {"changed": ["n"], "only": True}, "test -f built", {"file": "old", "fresh": True}]
+    repo.write({".gitignore": "built\n", "old": "old"})
+    where = pushed(repo.goal(*checks[:3], agent=STEP, limits={"runs": 2}, setup="touch built"))
+    ended(repo.run(**where), "exhausted")
+    assert ended(repo.run(runs=3, **where), "proved").iteration == 3
+    assert remote(repo, "log --format=%s main..donewhen/g").splitlines() == ["g: beat 3", "g: beat 2", "g: beat 1"]
+
+    repo.goal(checks[3], agent="true", limits={"runs": 4}).commit().sh('git push -q "$SIDE/origin.git" main')
+    ended(repo.run(**where), "needs-approval")
+    assert ended(repo.run(amend=True, **where), "exhausted").requirements[0].status == "weak"
+    assert [row.status for row in ended(repo.run(**where), "exhausted").requirements] == ["weak", "proved", "proved"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"repo": "file:///elsewhere.git"}, {"repo": "file:///a/../origin.git"}, {"goal": "../goal.yaml"}, {"ref": "-x"}],
+)
+def test_a_worker_refuses_what_it_was_not_given(repo, change):
+    where = pushed(repo.goal('touch "$SIDE/ran"; false'))
+    with pytest.raises(UsageError):
+        repo.audit(**where | change)
+    assert not (repo.side / "ran").exists()
+
+
+def test_a_frozen_worker_is_replaced_within_the_lease_and_can_neither_write_nor_push(repo):
+    agent = 'if [ $N = 1 ]; then echo stale > n; echo $$ > "$SIDE/pid"; sleep 300; else echo 1 > n; fi'
+    where = pushed(repo.goal(COUNT.format(1), agent=agent))
+    code = f"from donewhen.flows import goal_loop; print(goal_loop(approve=True, return_state=True, **{where}).name)"
+    with started([sys.executable, "-c", code], repo.side / "log", env=repo.env) as frozen:
+        pid = repo.heard("pid")
+        frozen.send_signal(signal.SIGSTOP)
+        ended(repo.run(**where), "busy")
+        result = until(lambda: (result := repo.run(**where)).outcome != "busy" and result, 200, pause=5)
+        assert ended(result, "proved").iteration == 2 and not is_alive(pid)
+        tip = remote(repo, "rev-parse donewhen/g")
+        frozen.send_signal(signal.SIGCONT)
+        frozen.wait(120)
+    assert "Busy" in (repo.side / "log").read_text().splitlines()
+    assert remote(repo, "rev-parse donewhen/g") == tip and ended(repo.run(**where), "proved").iteration == 2
+
+
+def test_a_server_that_is_away_for_30_seconds_costs_neither_the_beat_nor_the_cursor(tmp_path):
+    port, password = free_port(), {"PREFECT_SERVER_API_AUTH_STRING": "me:made-up"}
+    project = Project(tmp_path, f"http://127.0.0.1:{port}/api")
+    project.goal(
+        {"file": "out"}, agent='echo up > "$SIDE/up"; until [ -e "$SIDE/go" ]; do sleep 0.1; done; echo a > out'
+    )
+    with contextlib.ExitStack() as stack:
+        with prefect_server(tmp_path / "server", port, **password):
+            assert "PREFECT_API_AUTH_STRING" in project.json("run", "--yes", code=70)["reason"]
+            project.env["PREFECT_API_AUTH_STRING"] = "me:made-up"
+            runner = stack.enter_context(project.start("run", "--yes"))
+            project.heard("up")
+        (project.side / "go").touch()
+        time.sleep(30)
+        with prefect_server(tmp_path / "server", port, **password):
+            assert runner.wait(240) == 0, (project.side / "log").read_text()
+            status = project.json("status", code=0)
+    assert (status["outcome"], status["iteration"], project.calls) == ("proved", 1, ["a"])
+
+
+def test_20_goals_at_once_on_two_workers_and_postgresql(tmp_path):
+    kinds = [(STEP, 1, "Proved", 1), (STEP, 3, "Proved", 3), (STEP, 9, "Exhausted", 4), ("true", 1, "Stalled", 3)] * 5
+    projects = [
+        Project(tmp_path / str(n)).goal(COUNT.format(target), agent=agent, limits={"runs": 4})
+        for n, (agent, target, _, _) in enumerate(kinds)
+    ]
+    with postgresql() as database:
+        settings = {"PREFECT_SERVER_DATABASE_CONNECTION_URL": database, "PREFECT_SERVER_API_AUTH_STRING": "me:made-up"}
+        with prefect_server(tmp_path / "server", **settings) as url:
+            team, began = Team(url, tmp_path, "me:made-up"), time.monotonic()
+            runs = [team.start("goal-loop/run", approve=True, **pushed(project)) for project in projects]
+            with team.worker("one", limit=10), team.worker("two", limit=10):
+                states = [team.settled(run, 900) for run in runs]
+    assert list(zip(states, (len(project.calls) for project in projects), strict=True)) == [kind[2:] for kind in kinds]
+    assert [int(remote(project, "rev-list --count main..donewhen/g")) for project in projects] == [
+        kind[3] for kind in kinds
+    ]
+    shares = [(tmp_path / name / "worker.log").read_text().count("submitting flow run") for name in ("one", "two")]
+    assert min(shares) > 0
+    print(f"20 goals in {time.monotonic() - began:.0f} s, taken by the workers as {shares}")
