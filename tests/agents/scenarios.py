@@ -1,4 +1,4 @@
-"""What the model does, and what a preset must make of it. Each runs against the real CLI and against its recording."""
+"""What the model does, and what a preset must make of it. Each is recorded from the real CLI."""
 
 import time
 from dataclasses import dataclass

@@ -10,6 +10,8 @@ from agents.scripted_model import PER_REPLY, Call, Refuse, Say, Shell
 
 pytestmark = needs_isolation
 every_cli = pytest.mark.parametrize("cli", CLIS)
+# A CLI takes seconds to start, and other tests here and in the loop make it do the same things.
+LEFT_TO_RECORDINGS = ("work", "silent-work", "worked-around", "stopped", "bad-request")
 
 
 @pytest.fixture
@@ -23,7 +25,7 @@ def impatient(monkeypatch):
 
 
 @every_cli
-@pytest.mark.parametrize("name", SCENARIOS)
+@pytest.mark.parametrize("name", [name for name in SCENARIOS if name not in LEFT_TO_RECORDINGS])
 def test_scenario(action, model, name):
     SCENARIOS[name].play(action, model)
     SCENARIOS[name].check(action)
@@ -75,6 +77,13 @@ def test_an_unknown_argument_is_named(tmp_path, model, cli):
     trouble = Action(tmp_path, cli, args=["--nonsense"]).connect(model).run().trouble
     assert trouble.kind == "unable"
     assert "nonsense" in trouble.cause
+
+
+@every_cli
+def test_an_unknown_model_is_named(action, model, cli):
+    said = "models/x is not found for API version v1beta" if cli == "gemini" else "The model `x` does not exist"
+    model.script = [Refuse(404, {"message": said, "code": "model_not_found", "type": "not_found_error"})]
+    assert action.run().trouble.cause.startswith("it has no such model")
 
 
 @pytest.mark.parametrize("cli", ["claude", "gemini"])

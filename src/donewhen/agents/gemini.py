@@ -27,6 +27,7 @@ allowCommandSubstitution = true
 _RETRY = re.compile(r"^Attempt \d+ failed(?: with (?:status )?(\d{3}))?.*", re.MULTILINE)
 _STATUS_BY_EXIT = {status % 256: status for status in (400, 401, 402, 403, 404, 408, 429, 499, *range(500, 505), 529)}
 _BAD_KEY = re.compile(r"\[API Error: API key (not valid|expired|not found)", re.IGNORECASE)
+_NO_MODEL = re.compile(r"models/\S+ is not found|Requested entity was not found")
 _NO_CREDIT = re.compile(r"spend(ing)? cap|credits are depleted|insufficient (\w+ )?credits|limit: 0(?![\d.])", re.I)
 _UNREACHABLE = re.compile(r"\[API Error: (exception \w+: )?(fetch failed|terminated|.{0,40}\bE(CONN[A-Z]+|TIMEDOUT))")
 _DAY, _PACIFIC_MIDNIGHT = 86400, 8 * 3600  # when daily quotas reset; an hour late in summer
@@ -91,6 +92,8 @@ class GeminiSession(EventSession):
             return refusals.refusal(refusals.BAD_LOGIN, said)
         if not self._from_server:
             return None
+        if _NO_MODEL.match(said):  # the one refusal whose status is not in the exit code
+            return refusals.refusal(refusals.NO_MODEL, said)
         if status in (400, 429) and _NO_CREDIT.search(said):
             return refusals.refusal(refusals.NO_CREDIT, said)
         if said.startswith("You have exhausted your daily quota"):
