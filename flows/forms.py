@@ -4,6 +4,8 @@ A run that is woken starts from the top, comes to the same question, and is hand
 must stay the same until it is answered, and differ afterwards.
 """
 
+from dataclasses import replace
+
 from prefect.flow_runs import suspend_flow_run
 from prefect.input import RunInput
 from pydantic import Field
@@ -26,10 +28,10 @@ class Escalation(RunInput):
     give_up: bool = Field(False, title="Give up", description="End this run. The goal stays escalated.")
 
 
-def ask_approval(request: ApprovalError) -> Orders | None:
+def ask_approval(request: ApprovalError, orders: Orders) -> Orders | None:
     form = Approval.with_initial_data(description=request.contract)
     answer = suspend_flow_run(wait_for_input=form, key=f"approve-{request.key}")
-    return Orders(approved_key=request.key, answered=True) if isinstance(answer, Approval) and answer.approve else None
+    return replace(orders, approved_key=request.key) if isinstance(answer, Approval) and answer.approve else None
 
 
 def ask_for_help(result: Result, lifts: int) -> Orders | None:

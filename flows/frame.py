@@ -21,7 +21,7 @@ from donewhen.tasks.publish import announce
 
 
 @contextlib.contextmanager
-def opened(goal: str | Path, repo: str | None, ref: str | None) -> Iterator[tuple[Place, Clone | None]]:
+def opened(goal: str, repo: str | None, ref: str | None) -> Iterator[tuple[Place, Clone | None]]:
     operator().began(flow_run.id)
     if ref and not repo:
         raise UsageError("`ref` needs a `repo`")

@@ -45,7 +45,7 @@ def drain_inbox(
 
 
 def _attend(
-    goal: str | Path, first: Orders, repo: str | None = None, ref: str | None = None, *, draining: bool = False
+    goal: str, first: Orders, repo: str | None = None, ref: str | None = None, *, draining: bool = False
 ) -> Result:
     """Work on the goal. A deployed run asks a person when it must, and goes on with the answer."""
     orders: Orders | None = first
@@ -60,11 +60,12 @@ def _attend(
         except FAULTS as error:
             request = error if isinstance(error, ApprovalError) else None
             result = failure(error, job.result() if job else result)
-        orders = None
         if deployment.id and request:
-            orders = forms.ask_approval(request)
+            orders = forms.ask_approval(request, orders)
         elif deployment.id and job and result.outcome == "escalated":
             orders = forms.ask_for_help(result, job.cursor.lifts)
+        else:
+            orders = None
     return result
 
 
@@ -129,7 +130,8 @@ def _drain(job: Job, new_baseline: bool) -> Result:
 
 
 def _obey(job: Job, orders: Orders) -> None:
-    job.cursor = job.cursor.but(flow_run=flow_run.id)
+    if orders.amend or orders.resume:
+        job.cursor = job.cursor.but(flow_runs=[*job.cursor.flow_runs[-19:], flow_run.id])
     if orders.sign_as:
         for requirement in job.goal.requirements:
             signatures.sign(job.place.records, requirement, orders.sign_as, job.cursor.stopped_on)

@@ -43,20 +43,21 @@ def act(job: Job) -> None:
     """Leaves an action pending, unless the budget ran out on attempts that spent no run."""
     agents, causes = job.goal.agents, []
     for rung in range(min(job.cursor.rung, len(agents) - 1), len(agents)):
-        label, waited, pause = agents[rung].label, 0.0, FIRST_WAIT
+        label, deadline, pause = agents[rung].label, None, FIRST_WAIT
         while trouble := _attempt(job, rung):
             if spent(job.cursor):
                 return
-            left = job.cursor.budget.wait - waited
+            now, most = time.monotonic(), job.cursor.budget.wait
+            left = (deadline := deadline or now + most) - now
             wait = max(trouble.until - time.time(), pause) if trouble.until else min(pause, left)
             if trouble.kind == "unable" or not 0 < wait <= left:
-                too_long = f", for longer than limits.wait ({text.duration(left + waited)})" * (trouble.kind == "wait")
+                too_long = f", for longer than limits.wait ({text.duration(most)})" * (trouble.kind == "wait")
                 causes.append(f"{label}: {text.one_line(trouble.cause, 500)}{too_long}")
                 warn(causes[-1])
                 break
             say(f"{label}: {text.one_line(trouble.cause)}; waiting {text.duration(wait)}")
             wait_for(job, wait, f"waiting for {label}")
-            waited, pause = waited + wait, min(pause * 2, LONGEST_WAIT)
+            pause = min(pause * 2, LONGEST_WAIT)
             if spent(job.cursor):
                 return
         else:
@@ -163,14 +164,15 @@ class Attempt:
         }
         git_folders = [] if job.workspace.plain else list({repository.git_dir: 0, repository.common_dir: 0})
         snapshot = job.snapshot.path if job.snapshot else None
-        return Setting(job.file.root, env, job.usage_file, git_folders, snapshot, answer.hear)
+        cost_left = job.cursor.budget.cost and job.cursor.budget.cost - (job.cursor.usage.cost_usd or 0)
+        return Setting(job.file.root, env, job.usage_file, git_folders, snapshot, answer.hear, cost_left)
 
     def _follow(self, session: Session, beat: Path) -> tuple[process.Exit, str]:
         out, err, lines = Log(beat / "stdout.log"), Log(beat / "stderr.log"), Lines(session.read, session.longest_line)
-        ended = None
+        error_lines, ended = Lines(session.read_stderr), None
 
-        def read(chunk: bytes) -> None:
-            out.write(chunk)
+        def read(log: Log, lines: Lines, chunk: bytes) -> None:
+            log.write(chunk)
             lines.write(chunk)
 
         try:
@@ -181,14 +183,15 @@ class Attempt:
                     env=session.setting.env | session.env,
                     timeout=min(self.agent.timeout, _time_left(self.job)),
                     stdin=beat / "envelope.md",
-                    stdout=read,
-                    stderr=err.write,
+                    stdout=functools.partial(read, out, lines),
+                    stderr=functools.partial(read, err, error_lines),
                     marker=f"{self.job.place.marker}={self.action.run_id}",
                     stop_signal=session.stop_signal,
                     tick=functools.partial(self._tick, session),
                 )
         finally:  # an action that is interrupted still counts what it used
             lines.close()
+            error_lines.close()
             stderr = err.excerpt(20_000)
             session.finish(None if not ended or ended.stopped else ended.code, stderr)
             self._note(session, settled=False)

@@ -36,8 +36,8 @@ class Orders:
 
 def carry_out(job: Job, orders: Orders) -> Orders:
     """The orders that still stand. A flow that is retried or woken starts from the top with its old parameters."""
-    if not orders.answered and job.cursor.flow_run == flow_run.id:
-        return Orders(approve=orders.approve)
+    if not orders.answered and flow_run.id in job.cursor.flow_runs:
+        return Orders(approve=orders.approve, approved_key=orders.approved_key)
     return orders
 
 

@@ -161,7 +161,7 @@ def test_a_read_only_workspace(plain):
 
 
 def test_a_disk_that_fills_in_mid_beat_loses_no_beat(repo):
-    repo.goal(WROTE, agent="echo a > out; cat /dev/zero > .donewhen/fill || true")
+    repo.goal(WROTE, agent="echo a > out; head -c 2000000 /dev/zero > .donewhen/fill || true")
     assert "No space left" in in_own_mounts(
         repo, "mkdir .donewhen; mount -t tmpfs -o size=1m none .donewhen", "run", "--yes"
     )

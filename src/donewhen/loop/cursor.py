@@ -63,8 +63,8 @@ class Cursor(_Value):
     stopped_on: str = ""
     """The tree on which a person was asked for help."""
     lifts: int = 0
-    flow_run: str = ""
-    """The last flow run whose orders were carried out, so that a retry does not repeat them."""
+    flow_runs: list[str] = []
+    """The last flow runs whose orders were carried out, so that a retry does not repeat them."""
 
     iteration: int = 0
     earlier_beats: int = 0
@@ -128,7 +128,7 @@ class Cursor(_Value):
 
     def for_next_drain(self) -> "Cursor":
         """Each drain has a budget and a history of its own."""
-        kept = ("goal", "contract", "limits", "raised", "home", "lifts", "flow_run", "guidance", "guided", "drift")
+        kept = ("goal", "contract", "limits", "raised", "home", "lifts", "flow_runs", "guidance", "guided", "drift")
         return Cursor(
             **{name: getattr(self, name) for name in (*kept, "commit", "inbox")},
             earlier_beats=self.beat_number,

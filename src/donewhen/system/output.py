@@ -19,7 +19,7 @@ class Log:
 
     def __init__(self, path: Path | None = None) -> None:
         self._path = path
-        self._file = path.open("wb") if path else None
+        self._file = path.open("wb", buffering=0) if path else None
         self._secrets = [os.fsencode(secret) for secret in text.secrets()]
         self._held = b""
         self._head = bytearray()
@@ -40,8 +40,8 @@ class Log:
         room = KEPT - len(self._head)
         self._head += data[:room]
         if self._file and room:
-            self._file.write(data[:room])
-            self._file.flush()
+            with contextlib.suppress(OSError):  # a full disk is no reason to cut an agent off
+                self._file.write(data[:room])
         if rest := data[room:]:
             self._tail.append(rest)
             self._tail_size += len(rest)
@@ -58,10 +58,9 @@ class Log:
         self._held = b""
         if not (self._file and self._path):
             return
-        with self._file:
+        with self._file, contextlib.suppress(OSError):
             self._file.write(self._ending(KEPT))
-        if not self._path.exists():  # an agent's `git clean` took it
-            with contextlib.suppress(FileNotFoundError):
+            if not self._path.exists():  # an agent's `git clean` took it
                 for folder in reversed(self._path.parents[:4]):  # up to .donewhen, never the workspace
                     folder.mkdir(exist_ok=True)
                 self._path.write_bytes(self._head + self._ending(KEPT))

@@ -1,0 +1,123 @@
+"""Measures both sides of each ratio in docs/measurements.md. `bench.py NAME...` runs only those."""
+
+import itertools
+import os
+import platform
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support import BIN, RECORD, SHOP, Project, prefect_server
+
+EMPTY_FLOW = "from prefect import flow\n@flow\ndef empty(): pass\nempty()\n"
+WARM_FLOWS = f"""{EMPTY_FLOW}
+import statistics, timeit
+print(statistics.median(timeit.repeat(empty, number=1, repeat=30)))
+"""
+
+
+def run(project, *argv, code=0):
+    """Returns seconds and peak megabytes."""
+    began = time.perf_counter()
+    process = subprocess.Popen(
+        argv, cwd=project.root, env=project.env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    assert os.waitstatus_to_exitcode(status) == code, argv
+    return time.perf_counter() - began, usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
+
+
+def in_turn(project, ours, theirs, times=5):
+    """The median seconds of two commands, run alternately after one round to warm up."""
+    rounds = [(run(project, *ours)[0], run(project, *theirs)[0]) for _ in range(times + 1)][1:]
+    return [statistics.median(side) for side in zip(*rounds, strict=True)]
+
+
+def beats(project, count):
+    """The seconds from each action's start to the next one's. Each changes a file, and one command fails."""
+    agent = {"run": 'echo $DONEWHEN_ITERATION > n; : > "$SIDE/$DONEWHEN_ITERATION"'}
+    project.goal("cat n; false", agents=[agent], limits={"runs": count + 1})
+    run(project, BIN / "donewhen", "run", "--yes", code=3)
+    starts = [(project.side / str(n)).stat().st_mtime for n in range(1, count + 2)]
+    return [later - earlier for earlier, later in itertools.pairwise(starts)]
+
+
+def check(new):
+    project = new().write(SHOP).goal({"tests": "pytest -q"}, agents=["codex"]).commit()
+    sides = in_turn(project, [BIN / "donewhen", "check"], [sys.executable, "-c", "from prefect import flow"])
+    yield "`donewhen check`", "importing Prefect's `flow`", *sides, "s", 0.5
+
+
+def audit(new):
+    project = new(embedded=True).goal({"file": "goal.yaml"}).commit()
+    (project.side / "empty.py").write_text(EMPTY_FLOW)
+    sides = in_turn(project, [BIN / "donewhen", "audit"], [sys.executable, project.side / "empty.py"])
+    yield "`audit` of one file check, embedded", "one empty flow on the stock temporary server", *sides, "s", 0.9
+
+
+def beat(new):
+    project = new().commit()
+    empty = float(
+        subprocess.check_output([sys.executable, "-c", WARM_FLOWS], env=project.env, stderr=subprocess.DEVNULL)
+    )
+    times = beats(project, 210)
+    yield "one beat on a server", "one more empty flow run", statistics.median(times), empty, "s", 2
+    yield "beat 200", "beat 20", statistics.median(times[189:210]), statistics.median(times[9:30]), "s", 1.3
+
+
+def files(new):
+    small, large = new().commit(), new()
+    names = [f"src/m{n // 100}/f{n}.py" for n in range(95_000)] + [
+        f"tests/m{n // 100}/test_{n}.py" for n in range(5000)
+    ]
+    large.write({name: f"# {name}\n" for name in names}).sh("git init -q; git config gc.auto 0")
+    large.commit().sh("git gc -q; sleep 3; git status")
+    status = statistics.median(run(large, "git", "status")[0] for _ in range(9))
+    added = statistics.median(beats(large, 15)) - statistics.median(beats(small, 15))
+    yield "what 100,000 files add to a beat", "`git status` there", added, status, "s", 6
+
+
+def memory(new):
+    def peak(size):
+        project = new().goal(f"head -c {size} < <(yes 'a line of output'); false")
+        return run(project, BIN / "donewhen", "audit", code=1)[1]
+
+    yield "peak memory with 1 GB of check output", "with 1 KB", peak(10**9), peak(1000), "MB", 1.3
+
+
+def drain(new):
+    def seconds(count):
+        project = new().write({f"in/{n}.json": f'{{"n": {n}}}\n' for n in range(count)})
+        project.goal({"file": "out"}, agent=f"ls \"$DONEWHEN_SNAPSHOT\" > out; echo '{RECORD}'", inbox="in")
+        return run(project, BIN / "donewhen", "drain", "--yes")[0]
+
+    yield "draining 50,000 items", "5,000 items", seconds(50_000), seconds(5000), "s", 12
+
+
+def main(names):
+    print(f"{os.cpu_count()} cores, {platform.machine()} {platform.system()}, Python {platform.python_version()}\n")
+    print("| what | against | measured | ratio | at most |\n| --- | --- | --- | --- | --- |")
+    missed, numbers = 0, itertools.count()
+    with tempfile.TemporaryDirectory() as folder, prefect_server(Path(folder, "server")) as url:
+
+        def new(embedded=False):
+            project = Project(Path(folder, str(next(numbers))), None if embedded else url)
+            project.env.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+            return project
+
+        for measure in (check, audit, beat, files, memory, drain):
+            for what, against, ours, theirs, unit, most in (
+                measure(new) if measure.__name__ in names or not names else ()
+            ):
+                missed += (over := ours / theirs > most)
+                ratio = f"{ours / theirs:.2f}×{' (missed)' * over}"
+                print(f"| {what} | {against} | {ours:.3g} {unit} against {theirs:.3g} {unit} | {ratio} | {most}× |")
+    return missed
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
