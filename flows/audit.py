@@ -23,15 +23,15 @@ from donewhen.tasks.job import FAULTS
 @flow(name="completion-audit", persist_result=False)
 def completion_audit(
     goal: parameters.GoalPath = "goal.yaml",
-    base: parameters.Base = None,
-    repo: parameters.Repo = None,
-    ref: parameters.Ref = None,
+    base: parameters.Base = "",
+    repo: parameters.Repo = "",
+    ref: parameters.Ref = "",
 ) -> Any:
     """Run every check once, and report which requirements are proved. No agent starts."""
     result = Result(goal=Path(goal).stem, outcome="running", reason="")
     try:
         with opened(goal, repo, ref) as (place, clone):
-            result = result.model_copy(update={"goal": place.file.goal.id})
+            result = result.but(goal=place.file.goal.id)
             if clone:
                 clone.fetch_work(place.file.goal.id, place.refs)
                 admit.set_up(place.file)

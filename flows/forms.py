@@ -6,6 +6,7 @@ must stay the same until it is answered, and differ afterwards.
 
 from dataclasses import replace
 
+from prefect.exceptions import Pause
 from prefect.flow_runs import suspend_flow_run
 from prefect.input import RunInput
 from pydantic import Field
@@ -14,6 +15,7 @@ from donewhen.errors import ApprovalError
 from donewhen.report import markdown
 from donewhen.result import Result
 from donewhen.tasks.admit import Orders
+from donewhen.tasks.job import say
 
 
 class Approval(RunInput):
@@ -28,9 +30,17 @@ class Escalation(RunInput):
     give_up: bool = Field(False, title="Give up", description="End this run. The goal stays escalated.")
 
 
+def _wait(form: type[RunInput], key: str, for_what: str) -> object:
+    try:
+        return suspend_flow_run(wait_for_input=form, key=key)
+    except Pause:
+        say(f"Waiting for {for_what}. To answer, choose Resume in this run's menu (⋮).")
+        raise
+
+
 def ask_approval(request: ApprovalError, orders: Orders) -> Orders | None:
     form = Approval.with_initial_data(description=request.contract)
-    answer = suspend_flow_run(wait_for_input=form, key=f"approve-{request.key}")
+    answer = _wait(form, f"approve-{request.key}", "approval")
     return replace(orders, approved_key=request.key) if isinstance(answer, Approval) and answer.approve else None
 
 
@@ -42,7 +52,7 @@ def ask_for_help(result: Result, lifts: int) -> Orders | None:
     ]
     lines += ["", f"So far: {markdown.escaped(markdown.spending(result))}. The audit is under Artifacts."]
     form = Escalation.with_initial_data(description="\n".join(lines))
-    answer = suspend_flow_run(wait_for_input=form, key=f"help-{lifts}")
+    answer = _wait(form, f"help-{lifts}", f"a person: {result.reason}")
     if not isinstance(answer, Escalation) or answer.give_up:
         return None
     return Orders(

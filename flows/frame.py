@@ -43,12 +43,8 @@ def failure(error: Exception, so_far: Result) -> Result:
     if isinstance(error, UsageError):
         raise error
     known = error if isinstance(error, DonewhenError) else DonewhenError("")
-    changes = {
-        "outcome": known.outcome,
-        "reason": cause_of(error),
-        "requirements": known.requirements or so_far.requirements,
-    }
-    return so_far.model_copy(update=changes)
+    rows = known.requirements or so_far.requirements
+    return so_far.but(outcome=known.outcome, reason=cause_of(error), requirements=rows)
 
 
 def final_state(result: Result, repo: str | None = None) -> State[Any]:

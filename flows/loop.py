@@ -7,7 +7,7 @@ from typing import Any
 from prefect import flow
 from prefect.runtime import deployment, flow_run
 
-from donewhen.engine import signatures
+from donewhen.engine import signatures, state
 from donewhen.engine.place import Place
 from donewhen.errors import ApprovalError, UsageError
 from donewhen.flows import forms, parameters
@@ -25,11 +25,11 @@ def goal_loop(
     goal: parameters.GoalPath = "goal.yaml",
     approve: parameters.Approve = False,
     amend: parameters.Amend = False,
-    guidance: parameters.Guidance = None,
-    runs: parameters.Runs = None,
-    tokens: parameters.Tokens = None,
-    repo: parameters.Repo = None,
-    ref: parameters.Ref = None,
+    guidance: parameters.Guidance = "",
+    runs: parameters.Runs = 0,
+    tokens: parameters.Tokens = 0,
+    repo: parameters.Repo = "",
+    ref: parameters.Ref = "",
 ) -> Any:
     """Run the goal's agents until every requirement is proved, or stop and say why not."""
     resume = bool(guidance or runs or tokens or operator().resuming)
@@ -53,7 +53,7 @@ def _attend(
         job, request, result = None, None, Result(goal=Path(goal).stem, outcome="running", reason="")
         try:
             with opened(goal, repo, ref) as (place, clone):
-                result = result.model_copy(update={"goal": place.file.goal.id})
+                result = state.status(place)
                 _refuse_misuse(place, orders, draining=draining, repo=repo)
                 with claim_job(place, clone) as job:
                     result = _work(job, orders)

@@ -9,6 +9,10 @@ def _shown(title: str, help: str) -> Any:
     return Field(description=help, json_schema_extra={"title": title})  # Prefect overwrites a plain `title`
 
 
+# None is accepted, but kept out of the types: the form would show each as a choice between `str` and `None`.
+_Text = Annotated[str, BeforeValidator(lambda value: value or "")]
+_Total = Annotated[int, Field(ge=0), BeforeValidator(lambda value: value or 0)]
+
 GoalPath = Annotated[
     str,
     BeforeValidator(str),  # Python callers may pass a Path
@@ -16,11 +20,11 @@ GoalPath = Annotated[
 ]
 Approve = Annotated[bool, _shown("Approve", "Approve a new goal now. Otherwise the run shows its contract and waits.")]
 Amend = Annotated[bool, _shown("Amend", "Approve the goal file and the protected paths as they now stand.")]
-Guidance = Annotated[str | None, _shown("Guidance", "Advice for the agent. It lifts a stop, and buys one more beat.")]
-Runs = Annotated[int | None, Field(gt=0), _shown("Runs", "A new total of runs. It lifts a stop.")]
-Tokens = Annotated[int | None, Field(gt=0), _shown("Tokens", "A new total of tokens. It lifts a stop.")]
+Guidance = Annotated[_Text, _shown("Guidance", "Advice for the agent. It lifts a stop, and buys one more beat.")]
+Runs = Annotated[_Total, _shown("Runs", "A new total of runs, which lifts a stop. 0 keeps the limit.")]
+Tokens = Annotated[_Total, _shown("Tokens", "A new total of tokens, which lifts a stop. 0 keeps the limit.")]
 Repo = Annotated[
-    str | None, _shown("Repository", "A git URL to clone, which DONEWHEN_ALLOWED_REPOS on the worker must match.")
+    _Text, _shown("Repository", "A git URL to clone, which DONEWHEN_ALLOWED_REPOS on the worker must match.")
 ]
-Ref = Annotated[str | None, _shown("Ref", "The repository's branch, tag or commit, if not its default branch.")]
-Base = Annotated[str | None, _shown("Base", "A revision, such as main. The merge base with it is the baseline.")]
+Ref = Annotated[_Text, _shown("Ref", "The repository's branch, tag or commit, if not its default branch.")]
+Base = Annotated[_Text, _shown("Base", "A revision, such as main. The merge base with it is the baseline.")]

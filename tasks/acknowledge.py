@@ -17,7 +17,7 @@ def release(job: Job) -> int:
         return 0
     if not job.file.root.is_dir():  # putting items back would make an empty workspace in its place
         return 0
-    inbox = job.inbox_at(position)
+    inbox = job.place.inbox(job.home, position, warn)
     position, stayed = inbox.release(position, position.snapshot)
     job.cursor = job.cursor.but(inbox=position)
     job.save()
@@ -30,7 +30,7 @@ def take_snapshot(job: Job) -> None:
     position = job.cursor.inbox.at(path := job.file.root / job.goal.inbox.path)
     if not path.exists():
         warn(f"the inbox {path} does not exist")
-    job.inbox = job.inbox_at(position)
+    job.inbox = job.place.inbox(job.home, position, warn)
     most = min(filter(None, [job.goal.inbox.batch, position.take if job.goal.inbox.set_aside else None]), default=None)
     position, job.snapshot = job.inbox.take(position, most)
     job.cursor = job.cursor.for_next_drain().but(inbox=position)

@@ -95,12 +95,14 @@ def take_baseline(job: Job) -> None:
 def ready_clone(job: Job) -> None:
     """Put a fresh clone where the last beat left off."""
     assert job.clone
-    goal_file, approved = job.file.path, job.file.path.read_bytes()
+    goal_file, at_ref = job.file.path, job.file.path.read_bytes()
     job.clone.fetch_work(job.goal.id, job.place.refs)
     job.cursor = job.cursor.but(commit=job.clone.go_on_from_branch(job.goal.id))
-    if job.cursor.contract != job.goal.meaning or not job.goalposts:  # the file is edited at `ref`, not on the branch
-        goal_file.write_bytes(approved)
-    if job.goalposts and job.cursor.contract == job.goal.meaning:  # an unapproved `setup` must not run
+    is_new = job.cursor.contract != job.goal.meaning or not job.goalposts
+    if is_new and goal_file.is_relative_to(job.clone.top):  # the file is edited at `ref`, not on the branch
+        goal_file.parent.mkdir(parents=True, exist_ok=True)
+        goal_file.write_bytes(at_ref)
+    if not is_new:  # an unapproved `setup` must not run
         set_up(job.file)
     if job.goalposts:
         job.goalposts = job.goalposts.restamped(job.workspace.survey())

@@ -67,7 +67,7 @@ def audit(job: Job, *, waited: bool = False) -> None:
 
 
 def absorb(job: Job, taken: Audit, stage: str, *, after_beat: bool, started_on: str) -> None:
-    """Fold the audit into the cursor, decide, and save."""
+    """Fold the audit into the cursor, and decide."""
     assert job.goalposts
     taken = evidence.with_action_row(taken, job.cursor, job.goal)
     cursor, job.audit = evidence.absorb(job.cursor, taken, job.goal, after_beat=after_beat, started_on=started_on)
@@ -75,7 +75,8 @@ def absorb(job: Job, taken: Audit, stage: str, *, after_beat: bool, started_on: 
     stopped_on = cursor.stopped_on if cursor.outcome == decision.outcome == "escalated" else taken.tree
     job.cursor = cursor.but(outcome=decision.outcome, reason=decision.reason, stopped_on=stopped_on)
     job.unaudited = False
-    job.save()
+    if decision.outcome != "running" or not job.goal.agents:  # else the save before the next action follows at once
+        job.save()
     folder.write_reports(job.file, job.cursor.result(), job.audit, job.goalposts.baseline.commit, with_cursor=True)
     shown = (job.audit.public(job.goal) if job.place.is_inside else job.audit).open
     found = text.listing([f"{row.id} {row.status} ({text.head(row.evidence, 120)})" for row in shown], 3)

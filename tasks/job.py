@@ -15,9 +15,7 @@ from donewhen.engine.place import Place
 from donewhen.errors import ApprovalError, BusyError, DonewhenError
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Goal
-from donewhen.inbox import inbox_at
 from donewhen.inbox.base import Inbox, Snapshot
-from donewhen.inbox.position import Position
 from donewhen.loop.cursor import Action, Cursor
 from donewhen.proof.baseline import Baseline, Goalposts
 from donewhen.proof.rows import Audit
@@ -93,17 +91,7 @@ class Job:
         return process.inherited_environment() | own | {self.place.marker: run_id}
 
     def result(self) -> Result:
-        result = self.cursor.result()
-        if self.goal.inbox:
-            with contextlib.suppress(OSError):
-                position = self.cursor.inbox.at(self.file.root / self.goal.inbox.path)
-                pending = self.inbox_at(position).pending(position)
-                return result.model_copy(update={"acknowledged": self.acknowledged, "pending": pending})
-        return result
-
-    def inbox_at(self, position: Position) -> Inbox:
-        set_aside = self.goal.inbox and self.goal.inbox.set_aside
-        return inbox_at(position, self.home, self.file.root / set_aside if set_aside else None, warn)
+        return self.place.result(self.cursor, self.acknowledged)
 
     def save(self) -> None:
         if self.goalposts:

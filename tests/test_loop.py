@@ -64,6 +64,13 @@ def test_running_out_is_never_success(repo, limits, beats):
     assert (result.iteration, result.tokens, result.cost_usd) == (beats, 100 * beats, 0.25 * beats)
 
 
+def test_a_proof_that_keeps_being_broken_keeps_going_back_to_work(repo):
+    repo.goal(WROTE, agent="echo a > out", limits={"stall": 1})
+    for beats in (1, 2, 3):
+        assert ended(repo.run(), "proved").iteration == beats
+        repo.sh("rm out")
+
+
 def test_the_time_limit_cuts_a_beat_short(repo):
     result = ended(repo.goal(WROTE, agent="echo a > out; sleep 300", limits={"time": 1}).run(), "exhausted")
     assert "timed out" in row(result, "action").evidence

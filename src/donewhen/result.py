@@ -1,8 +1,8 @@
 """What a flow returns and `--json` prints."""
 
-from typing import Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, SerializerFunctionWrapHandler, model_serializer
 
 Status = Literal["proved", "weak", "missing", "contradicted"]
 Outcome = Literal[
@@ -46,8 +46,17 @@ class Result(BaseModel):
     cost_usd: float | None = None
     tree: str | None = None
     requirements: list[RequirementResult] = []
-    acknowledged: int | None = Field(None, exclude_if=lambda value: value is None)
-    pending: int | None = Field(None, exclude_if=lambda value: value is None)
+    acknowledged: int | None = None
+    """None unless the goal has an inbox."""
+    pending: int | None = None
+
+    def but(self, **changes: object) -> Self:
+        return self.model_copy(update=changes)
+
+    @model_serializer(mode="wrap")
+    def _counts_only_for_an_inbox(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        left_out = ("acknowledged", "pending") if self.acknowledged is None else ()
+        return {name: value for name, value in dump(self).items() if name not in left_out}
 
 
 class NotProved(Exception):

@@ -1,9 +1,11 @@
 """`command`: it runs to its end and exits 0."""
 
+from dataclasses import replace
 from typing import ClassVar
 
 from donewhen.checks.base import Verdict
 from donewhen.checks.run import CommandCheck, Ran
+from donewhen.checks.site import Site
 from donewhen.options import Regex, Text
 from donewhen.system import shell
 
@@ -28,16 +30,21 @@ class Command(CommandCheck):
     def cannot_fail(self) -> bool:
         return not self.expect and not shell.can_fail(self.command)
 
+    def judge(self, site: Site) -> Verdict:
+        verdict = super().judge(site)
+        if not self.cannot_fail or verdict.unfalsifiable:
+            return verdict
+        return replace(
+            verdict,
+            status="weak" if verdict.passed else verdict.status,
+            evidence=f"`{self.command}` exits 0 however its programs fare, so it cannot fail",
+            next_action="A person must change the goal: let the command exit non-zero on failure, or give it `expect`.",
+            unfalsifiable=True,
+        )
+
     def read(self, ran: Ran) -> Verdict:
         if ran.exit.code:
             return self.failed(ran)
         if self.expect and self.expect not in ran.matched:
             return self.failed(ran, f"exit 0, but no line of the output matches `{self.expect}`")
-        if self.cannot_fail:
-            return Verdict(
-                "weak",
-                f"`{self.command}` exits 0 however its programs fare, so it cannot fail",
-                "A person must change the goal: let the command exit non-zero on failure, or give it `expect`.",
-                unfalsifiable=True,
-            )
         return Verdict("proved", f"exit 0, and a line matches `{self.expect}`" if self.expect else "exit 0")

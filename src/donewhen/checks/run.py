@@ -68,7 +68,8 @@ class CommandCheck(Check):
         if ran.exit.stopped or ran.exit.seconds > self.timeout:
             return Verdict("missing", f"timed out after {limit}", "Find what hangs or is slow, and fix that.")
         path = os.pathsep.join(str(site.root / folder) for folder in site.env.get("PATH", "").split(os.pathsep))
-        absent = [name for name in shell.needed_programs(self.script) if not shutil.which(name, path=path)]
+        needed = [name for name in shell.needed_programs(self.script) if f"BASH_FUNC_{name}%%" not in site.env]
+        absent = [name for name in needed if not shutil.which(name, path=path)]
         if ran.exit.code == 127:
             named = re.findall(r"^bash: (?:line \d+: )?(\S+): command not found", ran.ending, re.MULTILINE)
             absent += [words[0] for words in shell.calls(self.script) if words[0] in named]

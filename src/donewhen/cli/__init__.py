@@ -1,10 +1,9 @@
 """The `donewhen` command. Prefect takes two seconds to import, so only the commands that need it import it."""
 
-import signal
 import sys
 from collections.abc import Callable
 from importlib import metadata
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import cyclopts
 from cyclopts import Parameter
@@ -12,10 +11,11 @@ from cyclopts import Parameter
 from donewhen.cli.check import check
 from donewhen.cli.demo import demo
 from donewhen.cli.init import init
-from donewhen.cli.outcome import EXIT_CODES, GOAL, Count, GoalPath, Interrupted, Json, Verbose, explain, run_flow
+from donewhen.cli.outcome import EXIT_CODES, GOAL, Count, GoalPath, Json, Verbose, explain, run_flow
 from donewhen.cli.state import reset, serve, signoff, status
 from donewhen.errors import UsageError
 from donewhen.report.terminal import console
+from donewhen.system import text
 
 app = cyclopts.App(
     name="donewhen",
@@ -48,7 +48,8 @@ def resume(
     verbose: Verbose = False,
 ) -> int:
     """Lift a stop, and go on."""
-    return run_flow("goal_loop", goal, json, verbose, resuming=True, guidance=guidance, runs=runs, tokens=tokens)
+    advice = text.safe(guidance or "")  # Prefect stores a flow's parameters
+    return run_flow("goal_loop", goal, json, verbose, resuming=True, guidance=advice, runs=runs, tokens=tokens)
 
 
 def audit(
@@ -89,28 +90,13 @@ for _order, _command in enumerate(_COMMANDS):
     app.command(_command, sort_key=_order)
 
 
-def _interrupt(signum: int, _: object) -> NoReturn:
-    for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # ending the agent and saving must not be cut short
-        signal.signal(each, lambda *_: None)
-    raise Interrupted(signum)
-
-
 def main() -> int:
-    # SIGINT is set too, since a background shell starts with it ignored. Under nohup, SIGHUP stays ignored.
-    for signum in (
-        signal.SIGINT,
-        signal.SIGTERM,
-        *[signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) != signal.SIG_IGN),
-    ):
-        signal.signal(signum, _interrupt)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         return int(app(exit_on_error=False) or 0)
     except cyclopts.CycloptsError:
         return 2
-    except Interrupted as interrupt:
-        return interrupt.code
     except Exception as error:
         console(stderr=True).print(f"error: {explain(error)}", style="red", soft_wrap=True)
         return 2 if isinstance(error, UsageError) else EXIT_CODES[getattr(error, "outcome", "error")]

@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 from donewhen import options
 from donewhen.errors import DonewhenError, UsageError
 from donewhen.goal.load import GoalFile, load
+from donewhen.interrupt import Interrupted
 from donewhen.report.folder import folder_of
 from donewhen.report.operator import attend
 from donewhen.report.terminal import Terminal, console, next_command, print_result
@@ -50,11 +51,6 @@ Verbose = Annotated[bool, Parameter(help="Show Prefect's own log too.")]
 Count = Annotated[int | None, Parameter(converter=_count)]
 
 
-class Interrupted(KeyboardInterrupt):
-    def __init__(self, signum: int) -> None:
-        self.code = 128 + signum
-
-
 def explain(error: BaseException) -> str:
     if isinstance(error, DonewhenError | OSError):
         return text.safe(str(error))
@@ -85,8 +81,10 @@ def conclude(goal: Path, json: bool, work: Callable[[GoalFile, Terminal], tuple[
             if isinstance(error, Interrupted)
             else ("error", explain(error), 70)
         )
-        so_far = terminal.result or Result(goal=file.goal.id, outcome="error", reason="")
-        result = so_far.model_copy(update={"outcome": outcome, "reason": reason})
+        so_far = terminal.result or Result(
+            goal=file.goal.id, outcome="error", reason="", acknowledged=0 if file.goal.inbox else None
+        )
+        result = so_far.but(outcome=outcome, reason=reason)
     finally:
         terminal.clear()
     out = console(stderr=json)

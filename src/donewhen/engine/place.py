@@ -1,9 +1,10 @@
 """Where a goal's state is: which records in Prefect, and which folder on this machine."""
 
 import contextlib
+import functools
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,8 +16,12 @@ from donewhen.engine.records import Records, prefect_client, refuse_newer
 from donewhen.engine.store import Store
 from donewhen.errors import DonewhenError, UsageError
 from donewhen.goal.load import GoalFile
+from donewhen.inbox import inbox_at
+from donewhen.inbox.base import Inbox
+from donewhen.inbox.position import Position
 from donewhen.loop.cursor import FORMAT, Cursor
 from donewhen.proof.baseline import Baseline
+from donewhen.result import Result
 from donewhen.system import files, repository, text
 from donewhen.system.repository import Repository
 from donewhen.system.workspace import Workspace
@@ -47,6 +52,20 @@ class Place:
             return Path(cursor.home)
         return get_current_settings().home.resolve() / "donewhen" / self.records.key
 
+    def inbox(self, home: Path, position: Position, warn: Callable[[str], None] = print) -> Inbox:
+        set_aside = self.file.goal.inbox and self.file.goal.inbox.set_aside
+        return inbox_at(position, home, self.file.root / set_aside if set_aside else None, warn)
+
+    def result(self, cursor: Cursor | None, acknowledged: int = 0) -> Result:
+        goal, pending = self.file.goal, None
+        result = cursor.result() if cursor else Result(goal=goal.id, outcome="new", reason="it has not been run")
+        if not goal.inbox:
+            return result
+        position = (cursor.inbox if cursor else Position()).at(self.file.root / goal.inbox.path)
+        with contextlib.suppress(OSError):
+            pending = self.inbox(self.home(cursor), position).pending(position)
+        return result.but(acknowledged=acknowledged, pending=pending)
+
     def workspace(self, cursor: Cursor | None) -> Workspace:
         own = [files.relative(path, self.file.root) for path in (get_current_settings().home.resolve(), self.scratch)]
         return Workspace(
@@ -63,7 +82,7 @@ class Place:
         """The name of a variable that every process of this goal's actions and checks has."""
         return f"DONEWHEN_INSIDE_{self.records.key}"
 
-    @property
+    @functools.cached_property
     def is_inside(self) -> bool:
         """Whether this process was started by one of the goal's own actions or checks."""
         for process in (psutil.Process(), *psutil.Process().parents()):

@@ -61,7 +61,9 @@ class Records:
 
     def find(self, prefix: str) -> list[Record]:
         """In the order of their names."""
-        reply = self.call("POST", "/variables/filter", {"variables": {"name": {"like_": self._full(prefix)}}})
+        # The server gives one page, so ask for the highest names.
+        query = {"variables": {"name": {"like_": self._full(prefix)}}, "sort": "NAME_DESC"}
+        reply = self.call("POST", "/variables/filter", query)
         assert reply
         now = parsedate_to_datetime(reply.headers["date"])
         return [

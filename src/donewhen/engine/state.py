@@ -8,7 +8,6 @@ from donewhen.engine.claim import claimed, holder
 from donewhen.engine.place import Place
 from donewhen.errors import DonewhenError
 from donewhen.goal.model import Requirement
-from donewhen.inbox import inbox_at
 from donewhen.result import Result
 from donewhen.system import files, warden
 from donewhen.system.git import Git
@@ -16,14 +15,14 @@ from donewhen.system.git import Git
 
 def status(place: Place) -> Result:
     running, (cursor, _) = holder(place.records), place.load() or (None, None)
-    result = cursor.result() if cursor else Result(goal=place.file.goal.id, outcome="new", reason="it has not been run")
+    result = place.result(cursor)
     if running:
-        result = result.model_copy(update={"outcome": "running", "reason": f"{running} holds it"})
+        result = result.but(outcome="running", reason=f"{running} holds it")
     elif result.outcome == "running":
-        result = result.model_copy(update={"outcome": "interrupted", "reason": "its runner died"})
+        result = result.but(outcome="interrupted", reason="its runner died")
     if place.is_inside and any(check.hidden for check in place.file.goal.checks):
         rows = [row.model_copy(update={"evidence": "", "next_action": ""}) for row in result.requirements]
-        result = result.model_copy(update={"requirements": rows})
+        result = result.but(requirements=rows)
     return result
 
 
@@ -47,9 +46,7 @@ def reset(place: Place, warn: Callable[[str], None]) -> None:
         if cursor and cursor.pending:
             warden.sweep(f"{place.marker}={cursor.pending.run_id}")
         if cursor and cursor.inbox.snapshot:
-            aside = place.file.goal.inbox and place.file.goal.inbox.set_aside
-            inbox = inbox_at(cursor.inbox, home, place.file.root / aside if aside else None, warn)
-            inbox.release(cursor.inbox, cursor.inbox.snapshot)
+            place.inbox(home, cursor.inbox, warn).release(cursor.inbox, cursor.inbox.snapshot)
         if cursor and cursor.inbox.spool and (spool := home / "inbox" / cursor.inbox.spool).exists():
             kept = spool.rename(home.with_name(f"{home.name}-{spool.name}"))
             warn(f"lines that were taken from the inbox and not acknowledged are kept in {kept}")

@@ -3,13 +3,20 @@
 Each part of the value is an artifact. The Variable with the highest number points to the current parts.
 """
 
+import contextlib
+import functools
 import json
 from typing import Any
+
+import httpx
+from prefect.context import SettingsContext, get_settings_context
+from prefect.settings import PREFECT_CLIENT_MAX_RETRIES
 
 from donewhen.engine.records import Record, Records, refuse_newer
 from donewhen.errors import BusyError, DonewhenError
 
 FORMAT = 1
+_PRUNED_AT_ONCE = 10
 
 
 class Store:
@@ -17,6 +24,14 @@ class Store:
         self._records, self._name = records, name
         self._number = 0
         self._parts: dict[str, str] = {}
+
+    @functools.cached_property
+    def _without_retries(self) -> SettingsContext:
+        """Kept, since building Prefect's settings takes longer than a save."""
+        now = get_settings_context()
+        return SettingsContext(
+            profile=now.profile, settings=now.settings.copy_with_update({PREFECT_CLIENT_MAX_RETRIES: 0})
+        )
 
     def _versions(self) -> list[Record]:
         return self._records.find(f"{self._name}-")
@@ -43,13 +58,23 @@ class Store:
         # A number that has been pruned can be created again, so look for the version that this one follows.
         follows = not self._number or any(version.number == self._number for version in versions)
         if not (created and follows and versions[-1].name == mine.name):
-            self._prune([mine], keep=[version for version in versions if version.value != mine.value], own=created)
+            if created:
+                self._records.delete(mine.name)
+            self._delete_artifacts(mine, keep=[version for version in versions if version.value != mine.value])
             raise BusyError("another runner has taken this goal over, or it was reset")
         self._number, self._parts = mine.number, parts
-        self._prune(versions[:-1], keep=[mine])
+        # SQLite often answers a delete with 503, and waiting that out takes seconds. The next save tries again.
+        with self._without_retries.model_copy(), contextlib.suppress(httpx.HTTPError):
+            for version in versions[:-1][:_PRUNED_AT_ONCE]:
+                self._delete_artifacts(version, keep=[mine])
+                self._records.delete(version.name)
 
     def forget(self) -> None:
-        self._prune(self._versions(), keep=[])
+        versions = self._versions()
+        for version in versions:  # the oldest first, so that a crash cannot bring an old one back
+            self._records.delete(version.name)
+        for version in versions:
+            self._delete_artifacts(version, keep=[])
 
     def _artifact(self, part: str, value: Any) -> str:
         # It belongs to no run, or the database's vacuum could delete it. ASCII, since a lone surrogate raises.
@@ -58,10 +83,7 @@ class Store:
         assert reply
         return str(reply.json()["id"])
 
-    def _prune(self, versions: list[Record], keep: list[Record], *, own: bool = True) -> None:
-        needed = {id for version in keep for id in version.value.get("parts", {}).values()}
-        for version in versions:
-            if own:
-                self._records.delete(version.name)
-            for id in set(version.value.get("parts", {}).values()) - needed:
-                self._records.call("DELETE", f"/artifacts/{id}", tolerate=404)
+    def _delete_artifacts(self, version: Record, keep: list[Record]) -> None:
+        needed = {id for kept in keep for id in kept.value["parts"].values()}
+        for id in set(version.value.get("parts", {}).values()) - needed:
+            self._records.call("DELETE", f"/artifacts/{id}", tolerate=404)

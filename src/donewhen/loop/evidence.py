@@ -47,6 +47,8 @@ def absorb(cursor: Cursor, audit: Audit, goal: Goal, *, after_beat: bool, starte
     audit = replace(audit, rows=tuple(replace(row, repeats=repeats[row.id][1]) for row in rows))
     if after_beat:
         cursor = _after_beat(cursor, audit, goal)
+    if not audit.open:  # if the proof breaks later, the work starts with a clean slate
+        cursor = cursor.but(streaks=Streaks(), blocked=None, rung=0)
     seen = set(cursor.seen)
     return cursor.but(
         seen=cursor.seen + [row.fingerprint for row in rows if row.is_users and row.fingerprint not in seen],

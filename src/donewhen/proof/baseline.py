@@ -43,6 +43,7 @@ class Goalposts:
 
     def __post_init__(self) -> None:
         self.protection = Protection(self.file, self.baseline.protected)
+        self._was_ignored = ignore.ignored_by(self.baseline.ignore_rules, self.workspace.repository.prefix)
 
     @classmethod
     def take(cls, file: GoalFile, workspace: Workspace, tree: Tree, exempt: Iterable[str] = ()) -> "Goalposts":
@@ -79,7 +80,7 @@ class Goalposts:
         """The paths that may be new, or newly hold a tool's settings."""
         diff = self.diff(tree)
         listed = self.workspace.files(tree.whole) if diff is None else [p for p, how in diff.items() if how != "D"]
-        return [*listed, *self.protection.unlisted(self.workspace, tree)]
+        return [*listed, *self.protection.unlisted(self.workspace, tree, self._was_ignored)]
 
     def drift(self, tree: Tree) -> dict[str, str | None]:
         return self.protection.drift(self.new_paths(tree))
@@ -90,7 +91,7 @@ class Goalposts:
 
     def changes(self, workspace: Workspace, tree: Tree) -> list[str]:
         """What differs from the baseline, with the new files that only new ignore rules hide."""
-        ignored = ignore.ignored_by(self.baseline.ignore_rules, workspace.repository.prefix)
+        ignored = self._was_ignored
         hidden = {p for p in workspace.walk(e for e in tree.ignored if not ignored(e)) if not ignored(p)}
         return sorted(
             (workspace.diff(self.commit(), tree.whole).keys() | hidden) - tree.made - {self.protection.goal_path}

@@ -134,7 +134,8 @@ def _copy_files(source: Path, target: Path, paths: Iterable[str]) -> None:
 
 def _link(source: Path, target: Path, entries: Iterable[str]) -> None:
     for entry in entries:
-        if not os.path.lexists(target / entry) and (target / entry).parent.is_dir():
+        with contextlib.suppress(FileExistsError, NotADirectoryError):  # a base commit may have something there
+            (target / entry).parent.mkdir(parents=True, exist_ok=True)
             (target / entry).symlink_to(source / entry)
 
 

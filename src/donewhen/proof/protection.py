@@ -3,7 +3,7 @@
 import os
 import stat
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -15,7 +15,7 @@ from donewhen.checks.run import CommandCheck
 from donewhen.errors import UsageError
 from donewhen.goal.load import GoalFile, parse
 from donewhen.proof.reach import Reach
-from donewhen.proof.runners import BUILD_OUTPUT, RUNNERS, TEST_SUPPORT, TOOLS
+from donewhen.proof.runners import BUILD_OUTPUT, NEVER_COLLECTED, RUNNERS, TEST_SUPPORT, TOOLS
 from donewhen.proof.sections import sections_digest
 from donewhen.system import files
 from donewhen.system.workspace import CACHES, Tree, Workspace
@@ -25,6 +25,7 @@ Kind = Literal["goal", "whole", "section", "test"]
 
 COLLECTED = files.names(["conftest.py", *(glob for runner in RUNNERS.values() for glob in runner.tests)])
 _SUPPORT = files.names(TEST_SUPPORT)
+_NEVER_COLLECTED = files.names(f"{name}/" for name in NEVER_COLLECTED)
 _BUILD_OUTPUT = files.names(f"{name}/" for name in BUILD_OUTPUT)
 
 
@@ -143,11 +144,13 @@ class Protection:
         except (OSError, UsageError):
             return "unreadable"
 
-    def unlisted(self, workspace: Workspace, tree: Tree) -> Iterator[str]:
-        """The files outside the tree that protection looks at all the same."""
+    def unlisted(self, workspace: Workspace, tree: Tree, was_ignored: Callable[[str], bool] = bool) -> Iterator[str]:
+        """The files outside the tree that protection looks at all the same. `was_ignored` is the baseline's view."""
         named = {part for pattern in self._patterns if pattern[0] != "!" for part in pattern.split("/")}
         for entry in (*tree.ignored, *tree.made, *tree.caches):
-            skipped = entry in tree.caches or (entry.endswith("/") and _BUILD_OUTPUT.search(entry))
+            name = f"{Path(entry).name}/" if entry.endswith("/") else ""
+            built = _NEVER_COLLECTED.search(name) or (_BUILD_OUTPUT.search(name) and was_ignored(entry))
+            skipped = built or entry in tree.caches
             if not skipped or (self.ruling(entry) and not CACHES.search(entry)) or Path(entry).name in named:
                 yield from (path for path in workspace.walk([entry]) if not skipped or self.ruling(path))
 

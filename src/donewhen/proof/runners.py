@@ -104,8 +104,10 @@ TEST_SUPPORT = (
 )
 """Helpers and data, which are protected along with the tests."""
 
-BUILD_OUTPUT = ("build", "_build", "dist", "target", "out", "coverage", "htmlcov", "vendor", ".next", "venv", "env")
-"""Folders that are not looked into, where git ignores them."""
+NEVER_COLLECTED = ("build", "dist", "venv", ".*")
+"""Folders that are not looked into where git ignores them, since the runners pass them over too."""
+BUILD_OUTPUT = ("_build", "target", "out", "coverage", "htmlcov", "vendor", "env", "site-packages")
+"""Folders that are not looked into where git ignored them at the baseline."""
 
 
 @dataclass(frozen=True)

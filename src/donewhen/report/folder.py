@@ -30,7 +30,7 @@ def made(file: GoalFile, *below: str) -> Path:
 
 
 def public_result(file: GoalFile, result: Result, audit: Audit) -> Result:
-    return result.model_copy(update={"requirements": [row.summary() for row in audit.public(file.goal).rows]})
+    return result.but(requirements=[row.summary() for row in audit.public(file.goal).rows])
 
 
 def write_reports(file: GoalFile, result: Result, audit: Audit, baseline: str | None, *, with_cursor: bool) -> None:

@@ -15,7 +15,7 @@ from donewhen.system import files
 from donewhen.system.git import Git, GitError
 from donewhen.system.repository import Repository
 
-INSTALLED = files.names(["node_modules", ".venv", "site-packages", ".tox", ".nox", "*.egg-info", ".eggs"])
+INSTALLED = files.names(["node_modules", ".venv", ".tox", ".nox", "*.egg-info", ".eggs"])
 CACHES = files.names(
     [
         *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".coverage", ".coverage.*"),
@@ -72,7 +72,8 @@ class Workspace:
         return bool(_NEVER.search(path) or ".donewhen/" in path or (self.outside and self._outside.match_file(path)))
 
     def is_cache(self, entry: str) -> bool:
-        virtual_env = entry.endswith("/") and (self.root / entry / "pyvenv.cfg").exists()
+        marks = ("pyvenv.cfg", "conda-meta/history") if entry.endswith("/") else ()
+        virtual_env = any((self.root / entry / mark).exists() for mark in marks)
         return virtual_env or bool(CACHES.search(entry) or INSTALLED.search(entry))
 
     def tracked(self) -> set[str]:

@@ -1,0 +1,36 @@
+"""Starts the `donewhen` command."""
+
+import gc
+import signal
+import sys
+from typing import NoReturn
+
+from donewhen.interrupt import Interrupted
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def _interrupt(signum: int, _: object) -> NoReturn:
+    for each in _SIGNALS:  # ending the agent and saving the cursor must not be cut short
+        signal.signal(each, lambda *_: None)
+    raise Interrupted(signum)
+
+
+def main() -> int:
+    for signum in _SIGNALS:
+        # A background shell starts with SIGINT ignored, which is undone. Under nohup, SIGHUP stays ignored.
+        if signum != signal.SIGHUP or signal.getsignal(signum) != signal.SIG_IGN:
+            signal.signal(signum, _interrupt)
+    gc.set_threshold(100_000)  # importing makes many objects and no garbage
+    try:
+        from donewhen import cli
+
+        return cli.main()
+    except Interrupted as interrupt:
+        return interrupt.code
+    finally:
+        gc.freeze()  # nor is a last collection worth waiting for
+
+
+if __name__ == "__main__":
+    sys.exit(main())
