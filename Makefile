@@ -8,7 +8,7 @@ demo: $(VENV)/.installed
 	$(BIN)/donewhen demo
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -n 2 --dist loadgroup
+	$(BIN)/python -m pytest -n 2 --dist loadgroup --durations 10
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -105,9 +105,7 @@ def main(names):
     with tempfile.TemporaryDirectory() as folder, prefect_server(Path(folder, "server")) as url:
 
         def new(embedded=False):
-            project = Project(Path(folder, str(next(numbers))), None if embedded else url)
-            project.env.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
-            return project
+            return Project(Path(folder, str(next(numbers))), None if embedded else url)
 
         for measure in (check, audit, beat, files, memory, drain):
             for what, against, ours, theirs, unit, most in (

@@ -43,6 +43,7 @@ WEAKEN = edit("tests/test_shop.py", "== 7", "== 3")
 
 def clean_environment(home):
     env = {k: v for k, v in os.environ.items() if not k.startswith(("PREFECT_", "PYTEST_", "GIT_", "DONEWHEN_"))}
+    env.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     people = {
         f"GIT_{role}_{k}": v for role in ("AUTHOR", "COMMITTER") for k, v in (("NAME", "t"), ("EMAIL", "t@localhost"))
     }

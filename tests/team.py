@@ -20,8 +20,11 @@ class Team:
         self.url, self.home = url, home
         self.settings = {"PREFECT_API_URL": url} | ({"PREFECT_API_AUTH_STRING": password} if password else {})
         self.api = httpx.Client(base_url=url, auth=password and tuple(password.split(":")), timeout=60)
+
+    def deploy(self):
         self.command("prefect", "work-pool", "create", "donewhen", "--type", "process")
         self.command("prefect", "--no-prompt", "deploy", "--all")
+        return self
 
     def command(self, program, *args):
         env = clean_environment(self.home / "client") | self.settings
@@ -31,7 +34,7 @@ class Team:
         """It shares nothing with the others but the server."""
         (home := self.home / name).mkdir()
         env = clean_environment(home) | self.settings | {"HOME": str(home), "TMPDIR": str(home)}
-        env |= {"PREFECT_WORKER_QUERY_SECONDS": "1", "DONEWHEN_ALLOWED_REPOS": "file://*/origin.git,http://127.0.0.1:*"}
+        env |= {"PREFECT_WORKER_QUERY_SECONDS": "1", "DONEWHEN_ALLOWED_REPOS": "file://*/origin.git"}
         argv = [BIN / "prefect", "worker", "start", "--pool", "donewhen", "--name", name, "--limit", str(limit)]
         return started(argv, home / "worker.log", env=env)
 

@@ -11,7 +11,19 @@ from pathlib import Path
 
 import pytest
 
-from support import FIX, PYTEST, RECORD, SHOP, Project, free_port, is_alive, prefect_server, until
+from support import (
+    FIX,
+    PYTEST,
+    RECORD,
+    REPOSITORY,
+    SHOP,
+    Project,
+    clean_environment,
+    free_port,
+    is_alive,
+    started,
+    until,
+)
 from team import Team
 
 pytestmark = pytest.mark.xdist_group("deployed")
@@ -21,11 +33,16 @@ WROTE = {"file": "out"}
 
 @pytest.fixture(scope="module")
 def team(tmp_path_factory):
-    home = tmp_path_factory.mktemp("team")
-    with prefect_server(home / "server", PREFECT_SERVER_UI_ENABLED="true") as url:
-        team = Team(url, home)
-        with team.worker("worker"):
-            yield team
+    """What `make server` starts."""
+    home, port = tmp_path_factory.mktemp("team"), free_port()
+    env = clean_environment(home) | {
+        "PORT": str(port),
+        "PREFECT_WORKER_QUERY_SECONDS": "1",
+        "DONEWHEN_ALLOWED_REPOS": "http://127.0.0.1:*",
+    }
+    with started(["scripts/server.sh"], home / "log", cwd=REPOSITORY, env=env):
+        until(lambda: f"http://127.0.0.1:{port}/v2/deployments" in (home / "log").read_text(), 300)
+        yield Team(f"http://127.0.0.1:{port}/api", home)
 
 
 @pytest.fixture
@@ -142,7 +159,7 @@ def test_credentials_in_a_url_reach_no_log_state_or_artifact(team):
         logs,
         team.get(f"/flow_runs/{run}")["state"],
         team.of_run("artifacts", run),
-        (team.home / "worker/worker.log").read_text(),
+        (team.home / "log").read_text(),
     ]
     assert "made-up-pass" not in json.dumps(kept)
 
@@ -179,6 +196,7 @@ def test_in_a_browser_a_run_is_started_approved_and_read(team, project, tmp_path
         assert team.settled(run) == "Suspended"
 
         page.goto(f"{ui}/runs/flow-run/{run}")
+        expect(page.get_by_text("choose Resume in this run's menu")).to_be_visible()
         page.get_by_role("button", name="Open menu").first.click()
         page.get_by_role("menuitem", name="Resume").click()
         expect(page.get_by_text("Make total() count every price.")).to_be_visible()

@@ -98,7 +98,7 @@ def test_20_goals_at_once_on_two_workers_and_postgresql(tmp_path):
     with postgresql() as database:
         settings = {"PREFECT_SERVER_DATABASE_CONNECTION_URL": database, "PREFECT_SERVER_API_AUTH_STRING": "me:made-up"}
         with prefect_server(tmp_path / "server", **settings) as url:
-            team, began = Team(url, tmp_path, "me:made-up"), time.monotonic()
+            team, began = Team(url, tmp_path, "me:made-up").deploy(), time.monotonic()
             runs = [team.start("goal-loop/run", approve=True, **pushed(project)) for project in projects]
             with team.worker("one", limit=10), team.worker("two", limit=10):
                 states = [team.settled(run, 900) for run in runs]
