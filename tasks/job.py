@@ -80,6 +80,10 @@ class Job:
         return self.home / "action.json"
 
     @property
+    def time_left(self) -> float:
+        return (self.cursor.budget.time or float("inf")) - self.cursor.seconds
+
+    @property
     def usage_file(self) -> Path:
         return self.home / "usage.json"
 

@@ -166,14 +166,15 @@ def test_the_envelope_says_how_to_put_each_path_back(plain):
 def test_hidden_checks_and_their_paths_reach_only_people(shop):
     shop.goal_file = shop.side / "goal.yaml"
     shop.write({"held/verify_total.py": "import shop\nassert shop.total([9]) == 9, 'WHISPER'\n"})
-    hidden = {"command": "python -m held.verify_total || python held/verify_total.py", "hidden": True}
+    shop.write({"unseen/test_more.py": ""})
+    hidden = {"command": "python -m held.verify_total || python held/verify_total.py; ls unseen", "hidden": True}
     agent = edit("shop.py", "sum.*", "7") + "; echo >> held/verify_total.py"
     result = ended(
         shop.goal(PYTEST, hidden, agent=agent, workspace=str(shop.root), limits={"runs": 2}).run(), "exhausted"
     )
     assert "No module named" in row(result).evidence
     seen = shop.envelope(1) + shop.envelope(2) + b"".join(shop.read(".donewhen").values()).decode()
-    assert not [word for word in ("WHISPER", "verify_total", "No module") if word in seen]
+    assert not [word for word in ("WHISPER", "verify_total", "unseen", "No module") if word in seen]
 
 
 @pytest.mark.parametrize(

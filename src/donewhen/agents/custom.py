@@ -2,12 +2,16 @@
 
 import json
 import math
+import os
+import re
 from pathlib import Path
 from typing import ClassVar
 
 from donewhen.agents.base import Agent, Session, Setting, Trouble, Usage
 from donewhen.options import Text
 from donewhen.system import process, text
+
+_PREAMBLE = re.compile(r"(bash|sh|env|node|npx|python[\d.]*)$|-|\w+=")
 
 
 def reported_usage(path: Path) -> Usage | None:
@@ -53,7 +57,8 @@ class Custom(Agent):
 
     @property
     def label(self) -> str:
-        return self.name or self.run.split()[0]
+        words = [os.path.basename(word.strip("'\"")) for word in self.run.split()]
+        return self.name or next((word for word in words if word and not _PREAMBLE.match(word)), "agent")
 
     def describe(self) -> str:
         return f"runs `{self.run}`, which may do whatever you may"

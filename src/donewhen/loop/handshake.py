@@ -43,8 +43,12 @@ class Answer:
         return text.tail(" ".join(text.safe(self._ending).split()), 500)
 
     @property
+    def last_line(self) -> str:
+        return text.safe(self._lines[-1]).strip() if self._lines else ""
+
+    @property
     def blocked(self) -> str | None:
-        match = _BLOCKED.fullmatch(text.printable(self._lines[-1]).strip()) if self._lines else None
+        match = _BLOCKED.fullmatch(self.last_line)
         return (text.one_line(match[1], 600) or "no reason given") if match else None
 
     def miss(self, stderr: str) -> str | None:

@@ -152,8 +152,9 @@ def hidden_paths(goal: Goal) -> list[str]:
     """The paths that only hidden checks name."""
     named = " ".join(str(value) for check in goal.checks if check.hidden for value in check.stated.values())
     visible = " ".join([goal.objective, *(str(check.stated) for check in goal.checks if not check.hidden)])
-    words = {word.removeprefix("./") for word in re.findall(r"[\w./~-]+", named)}
-    paths = (word for word in words if re.search(r"\w/|/\w|\w\.\w{1,4}$", word) and word not in visible)
+    words = {word.removeprefix("./") for word in re.findall(r"[./~-]*\w[\w./~-]*", named)}
+    # A bare word is a path only where something follows it as a folder.
+    paths = (word if re.search(r"\w/|/\w|\w\.\w{1,4}$", word) else f"{word}/" for word in words if word not in visible)
     return sorted(paths, key=len, reverse=True)
 
 

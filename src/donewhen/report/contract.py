@@ -61,7 +61,14 @@ def blind_limits(goal: Goal) -> Iterator[str]:
 
 def contract(file: GoalFile, protection: Protection) -> str:
     goal, limits = file.goal, file.goal.limits
-    lines = [f"## {escaped(goal.id)}", "", escaped(goal.objective), "", f"Workspace: {code(str(file.root))}", ""]
+    lines = [
+        f"## The contract for {escaped(goal.id)}",
+        "",
+        escaped(goal.objective),
+        "",
+        f"Workspace: {code(str(file.root))}",
+        "",
+    ]
     lines += ["**Done when**", ""]
     for requirement in goal.requirements:
         said = f": {escaped(requirement.description)}" if requirement.description else ""
@@ -72,7 +79,7 @@ def contract(file: GoalFile, protection: Protection) -> str:
     lines += ["- the commands pass in a clean checkout too"] * goal.clean_checkout
     lines += ["", "**Agents**", ""]
     lines += [
-        f"- {escaped(a.label)} {prose(a.describe())} (up to {text.duration(a.timeout)} a beat)" for a in goal.agents
+        f"- {escaped(a.label)}: {prose(a.describe())} (up to {text.duration(a.timeout)} a beat)" for a in goal.agents
     ]
     lines += [f"- none: it audits every {text.duration(goal.interval)}"] * (not goal.agents)
     budget = [text.counted(limits.runs, "run"), f"{limits.tokens:,} tokens"]

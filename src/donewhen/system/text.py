@@ -6,7 +6,8 @@ import re
 MASK = "***"
 
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD|AUTH_STRING", re.IGNORECASE)
-_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]{1,4096}@")
+# Over HTTP a user name alone may be a token. Elsewhere it is no secret, and SSH needs it.
+_URL_CREDENTIALS = re.compile(r"(?<=://)(?:(?<=http://)|(?<=https://)|(?=[^/\s@]{0,256}:))[^/\s]{1,4096}@")
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)?)")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
