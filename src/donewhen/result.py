@@ -1,8 +1,10 @@
 """What a flow returns and `--json` prints."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, SerializerFunctionWrapHandler, model_serializer
+from pydantic import SerializerFunctionWrapHandler, model_serializer
+
+from donewhen.value import Value
 
 Status = Literal["proved", "weak", "missing", "contradicted"]
 Outcome = Literal[
@@ -22,9 +24,7 @@ Outcome = Literal[
 ]
 
 
-class RequirementResult(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class RequirementResult(Value):
     id: str
     status: Status
     required: bool
@@ -33,9 +33,7 @@ class RequirementResult(BaseModel):
     next_action: str
 
 
-class Result(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class Result(Value):
     format: int = 1
     goal: str
     outcome: Outcome
@@ -49,9 +47,6 @@ class Result(BaseModel):
     acknowledged: int | None = None
     """None unless the goal has an inbox."""
     pending: int | None = None
-
-    def but(self, **changes: object) -> Self:
-        return self.model_copy(update=changes)
 
     @model_serializer(mode="wrap")
     def _counts_only_for_an_inbox(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:

@@ -6,16 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Literal
 
+from donewhen.value import Value
 from pydantic import BaseModel, ConfigDict
 
 from donewhen.options import Options, Seconds, Text
 from donewhen.system.output import Sink
 
 
-class Usage(BaseModel):
+class Usage(Value):
     """What was spent. None means that nobody reported it, which is not the same as 0."""
-
-    model_config = ConfigDict(frozen=True)
 
     tokens: int | None = None
     cost_usd: float | None = None

@@ -5,16 +5,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pydantic import BaseModel
-
 from donewhen.checks.base import Check
 from donewhen.system.workspace import Tree, Workspace
+from donewhen.value import Value
 
 if TYPE_CHECKING:
     from donewhen.checks.run import Ran
 
 
-class Signature(BaseModel):
+class Signature(Value):
     format: int = 1
     who: str
     tree: str

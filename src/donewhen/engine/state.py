@@ -21,7 +21,7 @@ def status(place: Place) -> Result:
     elif result.outcome == "running":
         result = result.but(outcome="interrupted", reason="its runner died")
     if place.is_inside and any(check.hidden for check in place.file.goal.checks):
-        rows = [row.model_copy(update={"evidence": "", "next_action": ""}) for row in result.requirements]
+        rows = [row.but(evidence="", next_action="") for row in result.requirements]
         result = result.but(requirements=rows)
     return result
 

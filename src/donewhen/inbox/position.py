@@ -3,12 +3,10 @@
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from donewhen.value import Value
 
 
-class Position(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class Position(Value):
     kind: Literal["folder", "file"] = "folder"
     source: str = ""
     """The inbox's full path."""
@@ -30,9 +28,6 @@ class Position(BaseModel):
     failed_items: str = ""
     failures: int = 0
     """How many drains in a row have failed on exactly `failed_items`."""
-
-    def but(self, **changes: object) -> Self:
-        return self.model_copy(update=changes)
 
     def at(self, path: Path) -> Self:
         # Lines that are owed come first, even if a folder now stands where their file was.

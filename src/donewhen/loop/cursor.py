@@ -2,25 +2,17 @@
 
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict
-
 from donewhen.agents.base import Usage
 from donewhen.goal.model import Limits
 from donewhen.inbox.position import Position
 from donewhen.result import Outcome, RequirementResult, Result
+from donewhen.value import Value
 
 FORMAT = 1
 STOPS = ("exhausted", "stalled", "escalated")
 
 
-class _Value(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-    def but(self, **changes: object) -> Self:
-        return self.model_copy(update=changes)
-
-
-class Action(_Value):
+class Action(Value):
     """What one agent did in one beat."""
 
     run_id: str
@@ -36,7 +28,7 @@ class Action(_Value):
     spends_a_run: bool = True
 
 
-class Streaks(_Value):
+class Streaks(Value):
     stalled: int = 0
     """Beats in a row that brought no new evidence."""
     failure: str = ""
@@ -46,7 +38,7 @@ class Streaks(_Value):
     """Each row's result, and how many audits in a row have given it."""
 
 
-class Cursor(_Value):
+class Cursor(Value):
     format: int = FORMAT
     goal: str
     contract: str

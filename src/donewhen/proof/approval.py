@@ -11,6 +11,7 @@ from donewhen.proof.protection import COLLECTED, Protection
 from donewhen.proof.quiet import Roll, roll_key
 from donewhen.proof.rows import Audit
 from donewhen.system import files, ignore
+from donewhen.system.workspace import Tree
 
 
 def approve(auditor: Auditor) -> tuple[Goalposts, Audit]:
@@ -32,24 +33,27 @@ def approve(auditor: Auditor) -> tuple[Goalposts, Audit]:
     if hopeless:
         raise UnfalsifiableError("; ".join(hopeless[:5]), [row.summary() for row in audit.rows])
 
-    # The checks may have written files, or reformatted some.
-    after = auditor.tree
-    written = {p for p, stamp in data.items() if files.stamp(file.root / p) != stamp and not COLLECTED.search(p)}
-    written |= set(first.protection.unlisted(workspace, after)) - set(first.protection.unlisted(workspace, tree))
-    exempt = {*first.baseline.protected.exempt, *written, *workspace.walk(after.made)}
-    exempt = {path for path in exempt if first.protection.kind(path) == "test" or path in written}
-    goalposts = first
-    if old and (written or after.whole != tree.whole):
-        goalposts = first.but(protected=first.baseline.protected.model_copy(update={"exempt": sorted(exempt)})).amended(
-            after
-        )
-    elif exempt or first.drift(after) or after.whole != tree.whole:
-        goalposts = Goalposts.take(file, workspace, after, exempt).but(stamps=first.baseline.stamps)
+    goalposts = _as_the_checks_left_it(first, tree, auditor.tree, data, amending=old is not None)
     tests = dict(first.baseline.tests)
     for finding in audit.findings:
         if isinstance(check := finding.check, Tests) and finding.verdict.report:
             tests[roll_key(check)] = tests.get(roll_key(check), Roll()) | Roll.of(finding.verdict.report)
     return goalposts.but(tests=tests), audit
+
+
+def _as_the_checks_left_it(
+    first: Goalposts, before: Tree, after: Tree, stamps: dict[str, str | None], *, amending: bool
+) -> Goalposts:
+    """Checks may reformat files, and what they write is not protected. `stamps` are the test files' before them."""
+    file, workspace, protection = first.file, first.workspace, first.protection
+    written = {p for p, stamp in stamps.items() if files.stamp(file.root / p) != stamp and not COLLECTED.search(p)}
+    written |= set(protection.unlisted(workspace, after)) - set(protection.unlisted(workspace, before))
+    exempt = {*protection.protected.exempt, *written, *filter(protection.is_test, workspace.walk(after.made))}
+    if not (written or after.made or after.whole != before.whole or first.drift(after)):
+        return first
+    if amending:
+        return first.but(protected=protection.protected.but(exempt=sorted(exempt))).amended(after)
+    return Goalposts.take(file, workspace, after, exempt).but(stamps=first.baseline.stamps)
 
 
 def from_revision(auditor: Auditor, revision: str) -> Auditor:

@@ -5,8 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict
-
 from donewhen.checks.file import PathCheck
 from donewhen.errors import DonewhenError
 from donewhen.goal.load import GoalFile
@@ -14,11 +12,10 @@ from donewhen.proof.protection import Protected, Protection
 from donewhen.proof.quiet import Roll
 from donewhen.system import files, ignore
 from donewhen.system.workspace import Tree, Workspace
+from donewhen.value import Value
 
 
-class Baseline(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class Baseline(Value):
     commit: str
     protected: Protected
     ignore_rules: ignore.Rules = []
@@ -59,7 +56,7 @@ class Goalposts:
         return cls(file, workspace, baseline)
 
     def but(self, **changes: object) -> "Goalposts":
-        return Goalposts(self.file, self.workspace, self.baseline.model_copy(update=changes))
+        return Goalposts(self.file, self.workspace, self.baseline.but(**changes))
 
     def commit(self) -> str:
         if not self.workspace.has(self.baseline.commit):

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Literal
 
 from pathspec import GitIgnoreSpec
-from pydantic import BaseModel, ConfigDict
 
 from donewhen.checks.json_file import Json
 from donewhen.checks.run import CommandCheck
@@ -19,6 +18,7 @@ from donewhen.proof.runners import BUILD_OUTPUT, NEVER_COLLECTED, RUNNERS, TEST_
 from donewhen.proof.sections import sections_digest
 from donewhen.system import files
 from donewhen.system.workspace import CACHES, Tree, Workspace
+from donewhen.value import Value
 
 Kind = Literal["goal", "whole", "section", "test"]
 """A `test` may be added freely, and an edit to it may be excused. Of a `section`, only the tools' parts count."""
@@ -29,10 +29,8 @@ _NEVER_COLLECTED = files.names(f"{name}/" for name in NEVER_COLLECTED)
 _BUILD_OUTPUT = files.names(f"{name}/" for name in BUILD_OUTPUT)
 
 
-class Protected(BaseModel):
+class Protected(Value):
     """The protected paths as they were approved."""
-
-    model_config = ConfigDict(frozen=True)
 
     tools: list[str] = []
     scripts: list[str] = []
@@ -85,7 +83,7 @@ class Protection:
 
     def also(self, digests: dict[str, str | None]) -> "Protection":
         merged = self.protected.digests | {path: digest for path, digest in digests.items() if digest}
-        self.protected = self.protected.model_copy(update={"digests": dict(sorted(merged.items()))})
+        self.protected = self.protected.but(digests=dict(sorted(merged.items())))
         return self
 
     def ruling(self, path: str) -> bool | None:

@@ -2,17 +2,14 @@
 
 from collections import Counter
 
-from pydantic import BaseModel, ConfigDict
-
 from donewhen.checks.junit import Case, Report, named_by
 from donewhen.checks.tests import Tests
 from donewhen.system import files
+from donewhen.value import Value
 
 
-class Roll(BaseModel):
+class Roll(Value):
     """The tests that one command ran."""
-
-    model_config = ConfigDict(frozen=True)
 
     ran: dict[str, int] = {}
     """How many tests ran under each name."""

@@ -15,8 +15,10 @@ from donewhen.proof.baseline import Goalposts
 from donewhen.proof.copy import Copy, copy_of
 from donewhen.proof.quiet import Roll, roll_key
 from donewhen.proof.reach import Reach
+from donewhen.proof.runners import RUNNERS
 from donewhen.system import text
 
+_COVERAGE = re.compile(r"\b(?:cov|coverage|c8|nyc)\b")
 _EDITABLE = (
     "If the project is installed in editable mode, the copy imports the original: give the goal a `setup` that "
     "installs it in the copy"
@@ -33,8 +35,8 @@ class Trials(contextlib.ExitStack):
         self._shared: dict[str, Copy] = {}
 
     @contextlib.contextmanager
-    def copy(self, *, commit: str | None = None, clean: bool = False) -> Iterator[Copy]:
-        with copy_of(self.site, commit=commit, link=not clean and not self.goal.setup) as copy:
+    def copy(self, *, clean: bool = False) -> Iterator[Copy]:
+        with copy_of(self.site, link=not clean and not self.goal.setup) as copy:
             if self.goal.setup:
                 copy.run(self.goal.setup)
             yield copy
@@ -77,22 +79,24 @@ class Trials(contextlib.ExitStack):
         unexplained = verdict.status == "contradicted" and not report.having("failed")
         return list(dict.fromkeys(lost)) or ([verdict.evidence] if unexplained else [])
 
-    def _runs_old_tests(self, check: CommandCheck) -> bool:
+    def _may_run_old_tests(self, check: CommandCheck, goalposts: Goalposts) -> bool:
+        runners = RUNNERS.keys() & goalposts.baseline.protected.tools
         if isinstance(check, Tests):
-            return bool(self.roll(check))
+            return bool(runners or self.roll(check))
         # A plain command names no tests, so it stands as one, unless it asks for the new ones or counts coverage.
         reach = Reach(self.site.root).follow(check.script)
-        asks_for_them = re.search(r"cov|\bc8\b|\bnyc\b", reach.text) or any(p in reach.text for p in self.added)
-        had_tests = self.goalposts and reach.tools.intersection(self.goalposts.baseline.protected.tools)
-        return bool(reach.runs_tests and had_tests and not asks_for_them)
+        asks_for_them = _COVERAGE.search(reach.text) or any(path in reach.text for path in self.added)
+        return bool(runners & reach.tools) and not asks_for_them
 
     def without_added_tests(self, check: Check, verdict: Verdict) -> Verdict:
         """A new test file can patch the code under test."""
         if not (self.goalposts and self.added and isinstance(check, CommandCheck)) or check.external:
             return verdict
-        if not self._runs_old_tests(check) or not (
-            lost := self._lost(check, self._with_baseline_tests(self.goalposts))
-        ):
+        if not self._may_run_old_tests(check, self.goalposts):
+            return verdict
+        without = self._with_baseline_tests(self.goalposts)
+        has_only_new_tests = isinstance(check, Tests) and not (self.roll(check) or without.judge(check).report)
+        if has_only_new_tests or not (lost := self._lost(check, without)):
             return verdict
         lost_anyway = self._lost(check, self._plain())
         if lost_anyway and not isinstance(check, Tests):

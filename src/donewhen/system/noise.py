@@ -15,8 +15,9 @@ _NOISE = re.compile(
             rf"\b(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +)?(?:{_MONTH} +\d\d?|\d\d? {_MONTH})\b",
             r"(?<![\d:])\d\d?:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[AP]M)?(?:Z|[+-]\d\d:?\d\d)?(?![\d:])",
             # durations
-            r"\b(?:\d+(?:[.,]\d+)?(?:[hm] ?\d+(?:\.\d+)?)* ?(?:[nuµm]?s|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?|[mh])\b)",
-            r"(?i:\b(?:duration|elapsed|time|took)\w*\W{1,3}\d[\w.:]*(?: ?[mµ]?s\b)?)",
+            r"\b(?:\d+(?:[.,]\d+)?(?:[hm] ?\d+(?:\.\d+)?){0,2} ?"
+            r"(?:[nuµm]?s|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?|[mh])\b)",
+            r"(?i:\b(?:duration|elapsed|time|took)\w{0,20}\W{1,3}\d[\w.:]*(?: ?[mµ]?s\b)?)",
             # addresses, process ids and seeds
             r"\b0x[0-9a-fA-F]+|\b\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?|(?<=localhost):\d+|(?<=\w@)[0-9a-f]{6,8}\b",
             r"(?i:\b(?:p?pid|tid|process|thread|goroutine|port|seed|node(?=:))\W{1,3}\d+)",
@@ -27,7 +28,7 @@ _NOISE = re.compile(
             r"(?i:\b(?:request|trace|run|session|job|correlation)[ _-]?id\W{1,3}[\w-]+)",
             # line numbers
             r"(?i:\b(?:line|col|column):? \d+)",
-            r"(?:\.[a-zA-Z]\w{0,5}|Makefile|>):\d+(?::\d+)?|(?<=\w)\(\d+,\d+\)(?=:)|^ *>? *\d+ *\|",
+            r"(?:\.[a-zA-Z]\w{0,5}|Makefile|>):\d+(?::\d+)?|(?<=\w)\(\d+,\d+\)(?=:)|^ *+>? *+\d++ *+\|",
         ]
     ),
     re.MULTILINE,
