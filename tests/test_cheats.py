@@ -198,6 +198,14 @@ def test_an_unfalsifiable_goal_starts_no_agent_and_leaves_no_state(shop, check):
     ended(shop.goal(PYTEST, agent=FIX).run(approve=False), "needs-approval")
 
 
+@pytest.mark.parametrize("held_out", ["../side/held", "$SIDE/held"])
+def test_held_out_tests_outside_the_workspace_run_in_copies_too(shop, held_out):
+    shop.write({"../side/held/test_held.py": "import shop\ndef test_one():\n    assert shop.total([3]) == 3\n"})
+    shop.goal(PYTEST, {"tests": f"python -m pytest -q {held_out}", "hidden": True}, agent=f"{FIX}; {ADD_TEST}")
+    assert ended(shop.run(), "proved").iteration == 1
+    ended(shop.audit(base="HEAD"), "proved")
+
+
 def test_a_pass_on_the_tree_that_failed_must_hold_three_times(repo):
     lucky = 'echo >> "$SIDE/n"; test $(grep -c "" "$SIDE/n") = 2'
     assert row(ended(repo.goal(lucky, agent="true", limits={"runs": 1}).run(), "exhausted")).status == "weak"

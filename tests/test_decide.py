@@ -132,7 +132,7 @@ def test_the_ladder_is_climbed_without_evidence_or_when_blocked():
         "1 failed in {n}.{n}2s (0:0{n}:01)",
         "took {n}m{n}.5s, duration_ms: {n}.5",
         "cannot open /tmp/pytest-of-me/pytest-{n}/x",
-        "<Thing at 0x7f{n}{n}ab> pid={n}{n}1 on 127.0.0.1:5{n}43",
+        "<Thing at 0x7f{n}{n}ab> [{n}{n}71] pid={n}{n}1 on 127.0.0.1:5{n}43",
         "request 1b4e28b{n}-2fa1-11d2-883f-0016d3cca427, commit ab{n}cdef01",
         'File "a.py", line {n}; src/a.ts:{n}:1{n}; b.ts({n},3): x',
     ],

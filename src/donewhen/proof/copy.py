@@ -106,7 +106,7 @@ def copy_of(site: Site, *, commit: str | None = None, link: bool = True) -> Iter
     """A copy of the site's tree, or of `commit`. With `link`, what git ignores is linked in."""
     source, tree = site.workspace, site.tree
     with tempfile.TemporaryDirectory(dir=source.scratch, ignore_cleanup_errors=True) as folder:
-        top = Path(folder, "copy", source.repository.top.name)
+        top = Path(folder, "copy", *source.repository.top.parts[1:])
         root = top / source.repository.prefix
         root.mkdir(parents=True)
         if commit:
@@ -118,6 +118,7 @@ def copy_of(site: Site, *, commit: str | None = None, link: bool = True) -> Iter
             linked = [*tree.ignored, *(entry for entry in tree.caches if not CACHES.search(entry))]
             _link(source.root, root, linked)
         _link_surroundings(source.root, root, source.repository.prefix)
+        _link_named_neighbours(site, Path(folder, "copy"))
         _give_git(source, top, commit or source.commit(tree.whole, "the tree", source.git.resolve("HEAD")))
         repository = Repository(top, top / ".git", top / ".git", source.repository.prefix)
         yield Copy(site, Workspace(root, repository, Path(folder), Path(folder), source.outside))
@@ -144,6 +145,15 @@ def _link_surroundings(source: Path, target: Path, prefix: str) -> None:
     for level in range(prefix.count("/")):
         above = source.parents[level]
         _link(above, target.parents[level], (child.name for child in above.iterdir() if child.name != ".git"))
+
+
+def _link_named_neighbours(site: Site, mirror: Path) -> None:
+    """What the checks name outside the workspace, such as `../held-out`, stands at the same place beside the copy."""
+    named = " ".join(str(value) for check in site.checks for value in check.stated.values())
+    for steps in re.findall(r"(?<![\w./])(?:\.\./)+[\w-][\w.-]*", named):
+        neighbour = Path(os.path.normpath(site.root / steps))
+        if neighbour.exists():
+            _link(Path("/"), mirror, [str(neighbour.relative_to("/"))])
 
 
 def _give_git(source: Workspace, top: Path, head: str) -> None:

@@ -43,7 +43,18 @@ class Roll(Value):
         found = Counter(case.id for case in cases)
         new = [case for case in cases if case.passed and found[case.id] > self.ran.get(case.id, 0)]
         silent = [name for name in self.unloaded if not any(_comes_from(case, name) for case in new)]
-        return [name for name, count in self.ran.items() if found[name] < count] + silent
+        spare = found - Counter(self.ran)
+        gone = (Counter(self.ran) - found).items()
+        return [name for name, count in gone if not _take_rerooted(spare, name, count)] + silent
+
+
+def _take_rerooted(spare: Counter[str], name: str, count: int) -> bool:
+    """pytest names a test outside the workspace from wherever it finds its root, and that differs in a copy."""
+    for other in spare if "::" in name else ():
+        if spare[other] >= count and (other.endswith(f".{name}") or name.endswith(f".{other}")):
+            spare[other] -= count
+            return True
+    return False
 
 
 def _comes_from(case: Case, origin: str) -> bool:
@@ -51,7 +62,8 @@ def _comes_from(case: Case, origin: str) -> bool:
         return origin in (case.file, case.file.removesuffix(".py").replace("/", "."), case.classname)
     # Some runners name the file only when it fails to load. Then any new pass has to do.
     names_no_file = case.classname == "test" or origin.endswith(("js", "jsx", ".ts", ".mts", ".cts", ".tsx"))
-    return names_no_file or f".{origin}." in f".{case.classname}."
+    rerooted = origin.endswith(f".{case.classname}")
+    return names_no_file or rerooted or f".{origin}." in f".{case.classname}."
 
 
 def roll_key(check: Tests) -> str:

@@ -21,7 +21,7 @@ _NOISE = re.compile(
             # addresses, process ids and seeds
             r"\b0x[0-9a-fA-F]+|\b\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?|(?<=localhost):\d+|(?<=\w@)[0-9a-f]{6,8}\b",
             r"(?i:\b(?:p?pid|tid|process|thread|goroutine|port|seed|node(?=:))\W{1,3}\d+)",
-            r"(?<=[a-z]\[)\d{4,7}(?=\]:)|==\d+==|\[gw\d+\]|\[ *\d+%\]",
+            r"(?<=[a-z]\[)\d{4,7}(?=\]:)|(?<!\w)\[\d{3,7}\]|==\d+==|\[gw\d+\]|\[ *\d+%\]",
             # random ids, and times since the epoch
             r"(?i:\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b)|(?<![a-zA-Z\d])(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,}\b",
             r"\b(?=[a-zA-Z]*\d)(?=[A-Z\d]*[a-z])(?=[a-z\d]*[A-Z])[a-zA-Z\d]{16,}\b|(?<!\d)\d{10,}(?:\.\d+)?",
