@@ -13,16 +13,18 @@ _PATIENCE = 15
 
 
 def main(listener: str, *flags: str) -> None:
-    closed = threading.Event()
+    closed, migrating = threading.Event(), threading.Lock()
 
     def watch() -> None:
         sys.stdin.buffer.read()
         closed.set()
-        time.sleep(_PATIENCE)
-        os._exit(1)
+        with migrating:  # a database that is half created would stay broken
+            time.sleep(_PATIENCE if serving else 0)
+            os._exit(1)
 
+    serving: list[asyncio.Task[None]] = []
     threading.Thread(target=watch, daemon=True).start()
-    gc.disable()  # importing the server makes millions of objects and no garbage
+    gc.disable()  # importing makes many objects and no garbage
     import uvicorn
     from prefect.server.api.server import create_app
     from prefect.settings import get_current_settings
@@ -37,16 +39,17 @@ def main(listener: str, *flags: str) -> None:
         home.mkdir(parents=True, exist_ok=True)
         with (home / "donewhen-start.lock").open("w") as lock:  # two first starts would both create the database
             fcntl.flock(lock, fcntl.LOCK_EX)
-            serving = asyncio.create_task(server.serve([socket.socket(fileno=int(listener))]))
-            while not (server.started or serving.done()):
-                await asyncio.sleep(0.02)
-        while not (closed.is_set() or serving.done()):
+            with migrating:
+                serving.append(asyncio.create_task(server.serve([socket.socket(fileno=int(listener))])))
+                while not (server.started or serving[0].done()):
+                    await asyncio.sleep(0.02)
+        while not (closed.is_set() or serving[0].done()):
             await asyncio.sleep(0.02)
         server.should_exit = True
-        await serving
+        await serving[0]
 
     asyncio.run(serve())
-    os._exit(0)  # tearing the interpreter down takes most of a second
+    os._exit(0)  # tearing the interpreter down is slow, and nothing is left to save
 
 
 if __name__ == "__main__":
