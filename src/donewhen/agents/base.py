@@ -6,11 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Literal
 
-from donewhen.value import Value
-from pydantic import BaseModel, ConfigDict
-
 from donewhen.options import Options, Seconds, Text
 from donewhen.system.output import Sink
+from donewhen.value import Value
 
 
 class Usage(Value):
