@@ -76,6 +76,21 @@ def is_alive(pid):
         return False
 
 
+class Patient(httpx.HTTPTransport):
+    """A server on SQLite answers 503 when two writes meet. Prefect's own client asks again, and so does this."""
+
+    def __init__(self):
+        super().__init__(limits=httpx.Limits(max_keepalive_connections=0))
+
+    def handle_request(self, request):
+        for _ in range(100):
+            if (reply := super().handle_request(request)).status_code != 503:
+                break
+            reply.close()
+            time.sleep(0.2)
+        return reply
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]

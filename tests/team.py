@@ -10,7 +10,7 @@ import tempfile
 import httpx
 import pytest
 
-from support import BIN, REPOSITORY, clean_environment, free_port, started, until
+from support import BIN, REPOSITORY, Patient, clean_environment, free_port, started, until
 
 UNDER_WAY = {"SCHEDULED", "PENDING", "RUNNING", "CANCELLING"}
 
@@ -19,7 +19,9 @@ class Team:
     def __init__(self, url, home, password=None):
         self.url, self.home = url, home
         self.settings = {"PREFECT_API_URL": url} | ({"PREFECT_API_AUTH_STRING": password} if password else {})
-        self.api = httpx.Client(base_url=url, auth=password and tuple(password.split(":")), timeout=60)
+        self.api = httpx.Client(
+            base_url=url, auth=password and tuple(password.split(":")), timeout=60, transport=Patient()
+        )
 
     def deploy(self):
         self.command("prefect", "work-pool", "create", "donewhen", "--type", "process")

@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from donewhen import Goal
-from support import REPOSITORY, ended, started, until
+from support import REPOSITORY, Patient, ended, started, until
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 
@@ -84,7 +84,12 @@ def test_the_installed_package_works_outside_the_checkout(plain, source):
     ) as serving:
         address = until(lambda: re.search(r"(http://[\d.:]+)/v2", log.read_text()), 240)[1]
         password = source == "wheel" and until(lambda: re.search(r"password is (\S+)", log.read_text()))[1]
-        api = httpx.Client(base_url=f"{address}/api", auth=tuple(password.split(":")) if password else None, timeout=60)
+        api = httpx.Client(
+            base_url=f"{address}/api",
+            auth=tuple(password.split(":")) if password else None,
+            timeout=60,
+            transport=Patient(),
+        )
         deployment = until(lambda: api.get("/deployments/name/completion-audit/audit").json().get("id"))
         run = api.post(f"/deployments/{deployment}/create_flow_run", json={}).json()["id"]
         until(lambda: api.get(f"/flow_runs/{run}").json()["state_type"] not in ("SCHEDULED", "PENDING", "RUNNING"))

@@ -186,6 +186,11 @@ def test_in_a_browser_a_run_is_started_approved_and_read(team, project, tmp_path
         )
         page = browser.new_page(viewport={"width": 1280, "height": 900})
         page.route(lambda url: "//127.0.0.1:" not in url, lambda route: route.abort())
+
+        def patiently(route):  # as `Patient` does
+            route.fulfill(response=until(lambda: (reply := route.fetch()).status != 503 and reply, pause=0.2))
+
+        page.route(re.compile("/(create_flow_run|resume)$"), patiently)
         page.goto(f"{ui}/deployments/deployment/{deployment}/run")
         expect(page.get_by_text("Its path on the worker")).to_be_visible()
         page.screenshot(path=shots / "form.png")
