@@ -7,13 +7,13 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
 
 from donewhen.agents.action import Action
+from donewhen.baseline.baseline import Baseline
 from donewhen.errors import DonewhenError
 from donewhen.loop.cursor import Cursor
 from donewhen.loop.decide import exhausted
 from donewhen.loop.evidence import absorb
 from donewhen.proof import approval
 from donewhen.proof.audit import audit
-from donewhen.proof.baseline import Baseline
 from donewhen.proof.rows import Audit
 from donewhen.system import text
 from donewhen.tasks import act, admit, deliver, gate, publish

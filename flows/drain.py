@@ -4,11 +4,11 @@ import contextlib
 from dataclasses import replace
 from pathlib import Path
 
+from donewhen.baseline.baseline import Baseline
 from donewhen.flows.beats import approve, beats
 from donewhen.flows.lifecycle import FAULTS
 from donewhen.loop.cursor import Cursor, Decision
 from donewhen.loop.evidence import absorb
-from donewhen.proof.baseline import Baseline
 from donewhen.result import Result
 from donewhen.state.prefect.store import Store
 from donewhen.system import text

@@ -12,10 +12,10 @@ from donewhen.agents import handshake
 from donewhen.agents.action import Action, run_agent
 from donewhen.agents.base import Setting, Trouble
 from donewhen.agents.custom import reported_usage
+from donewhen.baseline.baseline import Baseline, stamps
 from donewhen.loop.cursor import Cursor
 from donewhen.loop.decide import overspent
 from donewhen.loop.envelope import Brief, envelope
-from donewhen.proof.baseline import Baseline, stamps
 from donewhen.proof.rows import Audit
 from donewhen.report import folder
 from donewhen.report.contract import protected_lines

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
+from donewhen.baseline.authorship import still_standing
+from donewhen.baseline.baseline import Baseline, protect
 from donewhen.errors import ApprovalError, DonewhenError
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Requirement
 from donewhen.goal.terms import differences
 from donewhen.loop.cursor import Cursor
-from donewhen.proof.authorship import still_standing
-from donewhen.proof.baseline import Baseline, protect
 from donewhen.report.contract import blind_limits, contract
 from donewhen.report.markdown import escaped
 from donewhen.report.observer import observer

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from donewhen.baseline.baseline import Baseline, stamps
 from donewhen.loop.cursor import Cursor
-from donewhen.proof.baseline import Baseline, stamps
 from donewhen.proof.rows import Audit
 from donewhen.report.markdown import spending
 from donewhen.state import processes

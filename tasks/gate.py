@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from donewhen.agents.action import Action
+from donewhen.baseline.baseline import Baseline
 from donewhen.loop import decide
 from donewhen.loop.cursor import Cursor, Decision
 from donewhen.proof.audit import Circumstances
-from donewhen.proof.baseline import Baseline
 from donewhen.proof.rows import Audit, Row
 from donewhen.report import folder
 from donewhen.report.observer import observer

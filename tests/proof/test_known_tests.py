@@ -1,4 +1,4 @@
-from donewhen.proof.known_tests import KnownTests
+from donewhen.baseline.known_tests import KnownTests
 from donewhen.runners.report import Case, Report
 
 

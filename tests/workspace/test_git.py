@@ -4,7 +4,7 @@ import pytest
 
 from donewhen.checks.context import CheckContext
 from donewhen.checks.git import GitClean
-from donewhen.workspace.copy import CopyError, copy_of
+from donewhen.copies.copy import CopyError, copy_of
 from workspaces import needs, output
 
 

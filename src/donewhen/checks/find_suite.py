@@ -7,11 +7,11 @@ from pathlib import Path
 from donewhen.checks.base import Verdict
 from donewhen.checks.context import CheckContext
 from donewhen.checks.tests import Tests
+from donewhen.copies.copy import Copy
 from donewhen.runners.starters import starters
 from donewhen.runners.tools import LINTERS
 from donewhen.runners.trace import CommandTrace
 from donewhen.system import process, shell
-from donewhen.workspace.copy import Copy
 from donewhen.workspace.workspace import look_at
 
 _OTHER_LINTERS = {"xo", "standard", "tsd", "tstyche", "oxlint", "stylelint"}

@@ -10,10 +10,10 @@ from donewhen.checks.base import Check, Verdict
 from donewhen.checks.context import CheckContext
 from donewhen.checks.run import DEFAULT_REPORT
 from donewhen.checks.tests import Tests
+from donewhen.copies.copy import CopyError, copy_of
 from donewhen.options import OptionError, Text
 from donewhen.runners.report import Case, Report
 from donewhen.system import noise, text
-from donewhen.workspace.copy import CopyError, copy_of
 
 _MEND = "A person must mend that."
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from donewhen.baseline.protection import COLLECTED, Protection, is_test
+from donewhen.copies.copy import Copy
 from donewhen.errors import UsageError
 from donewhen.goal import document
 from donewhen.goal.model import Goal, Requirement
-from donewhen.proof.protection import COLLECTED, Protection, is_test
 from donewhen.runners.tools import RUNNERS
 from donewhen.system import files
-from donewhen.workspace.copy import Copy
 from donewhen.workspace.workspace import CACHES, Tree
 
 _FIXTURES = files.names(["fixtures/"])

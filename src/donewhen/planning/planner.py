@@ -10,21 +10,21 @@ from pathlib import Path
 from donewhen.agents import Agent
 from donewhen.agents.action import Action, run_agent
 from donewhen.agents.base import Setting, Usage
+from donewhen.baseline.protection import COLLECTED
 from donewhen.checks.base import Check
 from donewhen.checks.command import Command
 from donewhen.checks.find_suite import FoundSuite, find_suite
 from donewhen.checks.held_out import HeldOut
+from donewhen.copies.copy import Copy, copy_of
 from donewhen.errors import DonewhenError, UsageError
 from donewhen.goal.model import Requirement
 from donewhen.planning import draft
 from donewhen.planning.draft import Changes, NewFile, Objection
 from donewhen.planning.prompt import ATTEMPTS, prompt
 from donewhen.planning.trial import look_over, try_draft
-from donewhen.proof.protection import COLLECTED
 from donewhen.proof.rows import Row
 from donewhen.report.observer import observer
 from donewhen.system import files, process, text
-from donewhen.workspace.copy import Copy, copy_of
 from donewhen.workspace.repository import Repository
 from donewhen.workspace.workspace import Workspace
 

@@ -3,7 +3,9 @@
 import json
 from collections.abc import Iterator
 
+from donewhen.baseline.protection import COLLECTED
 from donewhen.checks.base import Check
+from donewhen.copies.copy import Copy
 from donewhen.errors import UnfalsifiableError
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Goal, Requirement
@@ -11,12 +13,10 @@ from donewhen.loop.envelope import describe
 from donewhen.planning.draft import Changes, Objection, lay
 from donewhen.proof.approval import approve
 from donewhen.proof.audit import Circumstances
-from donewhen.proof.protection import COLLECTED
 from donewhen.proof.rows import Finding, Row
 from donewhen.runners.trace import CommandTrace
 from donewhen.syntax.tests import read_tests, tests_in
 from donewhen.system import text
-from donewhen.workspace.copy import Copy
 
 
 def look_over(drafted: list[Requirement], changes: Changes, copy: Copy) -> None:

@@ -6,18 +6,18 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from donewhen.baseline.baseline import Baseline, protect, stamps
+from donewhen.baseline.known_tests import KnownTests, is_in
+from donewhen.baseline.protection import COLLECTED, Protection, is_test
+from donewhen.copies.copy import CopyError
 from donewhen.errors import UnfalsifiableError
 from donewhen.goal.load import GoalFile
 from donewhen.goal.terms import terms
 from donewhen.proof.audit import Circumstances, audit, context_of
-from donewhen.proof.baseline import Baseline, protect, stamps
 from donewhen.proof.copies import Copies
-from donewhen.proof.known_tests import KnownTests, is_in
-from donewhen.proof.protection import COLLECTED, Protection, is_test
 from donewhen.proof.rows import Audit
 from donewhen.system import files
 from donewhen.workspace import ignore
-from donewhen.workspace.copy import CopyError
 from donewhen.workspace.git import Git
 from donewhen.workspace.workspace import Tree, Workspace
 

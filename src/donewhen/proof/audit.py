@@ -6,12 +6,12 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from donewhen.baseline.baseline import Baseline, stamps
 from donewhen.checks.base import Check, Verdict
 from donewhen.checks.context import CheckContext, Signature
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import PROTECTED_FILES, Requirement
 from donewhen.proof import trials
-from donewhen.proof.baseline import Baseline, stamps
 from donewhen.proof.copies import BASELINE, Copies
 from donewhen.proof.patch import patch
 from donewhen.proof.protected_row import intact, protected_row

@@ -5,15 +5,15 @@ import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from donewhen.baseline.baseline import Baseline, Comparison
+from donewhen.baseline.known_tests import KnownTests
+from donewhen.baseline.protection import is_test
 from donewhen.checks.base import Check, Verdict
 from donewhen.checks.context import CheckContext
+from donewhen.copies.copy import CopyError, copy_of
 from donewhen.goal.model import Goal
-from donewhen.proof.baseline import Baseline, Comparison
-from donewhen.proof.known_tests import KnownTests
-from donewhen.proof.protection import is_test
 from donewhen.proof.versions import Versions
 from donewhen.system import process
-from donewhen.workspace.copy import CopyError, copy_of
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from donewhen.baseline.baseline import Baseline
 from donewhen.checks.base import Verdict
+from donewhen.copies.copy import CopyError
 from donewhen.goal.model import PROTECTED_FILES, Requirement
-from donewhen.proof.baseline import Baseline
 from donewhen.proof.changes import listing
 from donewhen.proof.changes.blame import blame
 from donewhen.proof.changes.undoing import undoable, without
@@ -16,7 +17,6 @@ from donewhen.proof.rows import Finding, Row
 from donewhen.proof.trials.base import OR_ASK
 from donewhen.result import Change
 from donewhen.system import files, text
-from donewhen.workspace.copy import CopyError
 from donewhen.workspace.workspace import Workspace
 
 _REQUIREMENT = Requirement(id=PROTECTED_FILES, description="Protected paths must stay as the baseline has them")

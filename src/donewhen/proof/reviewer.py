@@ -13,9 +13,9 @@ from pydantic import BaseModel, ValidationError
 from donewhen.agents import Agent
 from donewhen.agents.action import Action, run_agent
 from donewhen.agents.base import Setting, Usage
+from donewhen.baseline.protection import COLLECTED, is_test
 from donewhen.proof.copies import AS_IT_IS, Copies
 from donewhen.proof.patch import patch
-from donewhen.proof.protection import COLLECTED, is_test
 from donewhen.proof.rows import Opinion, conceal, hidden_paths, visible_text
 from donewhen.system import files, text
 

@@ -9,11 +9,11 @@ from donewhen.agents import Agent
 from donewhen.agents.action import Action
 from donewhen.agents.base import Usage
 from donewhen.checks.base import Check, Verdict
+from donewhen.copies.copy import CopyError
 from donewhen.proof.copies import Copies
 from donewhen.proof.reviewer import Allowance, NoOpinion, ask
 from donewhen.proof.rows import Finding, Opinion, Row
 from donewhen.system import text
-from donewhen.workspace.copy import CopyError
 
 ONLY_OPINIONS = "a model's opinion cannot be a goal's only evidence. Add a required check of another kind"
 

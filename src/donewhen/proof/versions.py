@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterable
 
-from donewhen.proof.protection import is_test
+from donewhen.baseline.protection import is_test
 from donewhen.syntax.inline import with_tests_of
 from donewhen.syntax.languages import language_of
 from donewhen.syntax.tests import TestFunction, tests_in

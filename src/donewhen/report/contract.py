@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from donewhen.baseline.protection import Protection
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Goal
 from donewhen.loop.envelope import describe
-from donewhen.proof.protection import Protection
 from donewhen.proof.reviews import ONLY_OPINIONS
 from donewhen.report.markdown import code, escaped
 from donewhen.system import text

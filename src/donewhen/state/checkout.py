@@ -9,6 +9,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from donewhen.copies.copy import copy_of
+from donewhen.copies.paths import PathMap
 from donewhen.errors import BusyError, UsageError
 from donewhen.goal.load import GoalFile, load
 from donewhen.report.folder import STATE_KEY
@@ -17,8 +19,6 @@ from donewhen.system.scratch import scratch_folder
 from donewhen.value import Stored
 from donewhen.workspace import history
 from donewhen.workspace.branch import Branch
-from donewhen.workspace.copy import copy_of
-from donewhen.workspace.copying.paths import PathMap
 from donewhen.workspace.repository import Repository, birthmark
 from donewhen.workspace.workspace import Workspace
 

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from donewhen.baseline.baseline import Baseline
 from donewhen.errors import DonewhenError, UsageError
 from donewhen.loop.cursor import Beat, Cursor, Decision, LastAudit
-from donewhen.proof.baseline import Baseline
 from donewhen.state.reader import Reader
 from donewhen.system import files
 from donewhen.workspace.history import Restoration

@@ -3,8 +3,8 @@
 import contextlib
 from dataclasses import dataclass
 
+from donewhen.baseline.authorship import still_standing
 from donewhen.errors import DonewhenError
-from donewhen.proof.authorship import still_standing
 from donewhen.report.folder import STATE_KEY
 from donewhen.state.reader import Reader, held_by_a_session
 from donewhen.workspace.workspace import Workspace

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from donewhen.baseline.baseline import Baseline
 from donewhen.checks.context import Signature
 from donewhen.errors import ApprovalError, DonewhenError, UsageError
 from donewhen.goal.load import GoalFile
@@ -16,7 +17,6 @@ from donewhen.inbox.base import Inbox
 from donewhen.inbox.position import Position
 from donewhen.loop.cursor import FORMAT, Cursor, Decision, from_format_1
 from donewhen.note import Note
-from donewhen.proof.baseline import Baseline
 from donewhen.report.observer import observer
 from donewhen.report.terminal import Terminal
 from donewhen.result import Result

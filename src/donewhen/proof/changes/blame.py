@@ -4,12 +4,12 @@ import itertools
 from collections.abc import Callable
 
 from donewhen.checks.base import Check
+from donewhen.copies.copy import CopyError
 from donewhen.proof.changes import successors
 from donewhen.proof.changes.undoing import lost, undoable, without
 from donewhen.proof.copies import Blame, Copies
 from donewhen.runners.report import Report
 from donewhen.system import text
-from donewhen.workspace.copy import CopyError
 
 SEARCH_RUNS = 8
 """How often a check may run to narrow the blame. Past that, all that is left shares it."""

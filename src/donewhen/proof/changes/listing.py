@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 
+from donewhen.baseline import sections
+from donewhen.baseline.protection import is_test
 from donewhen.checks.base import Check
-from donewhen.proof import sections
 from donewhen.proof.changes.successors import bare
 from donewhen.proof.copies import Blame, Copies
-from donewhen.proof.protection import is_test
 from donewhen.result import Change, ChangeKind
 from donewhen.system import text
 

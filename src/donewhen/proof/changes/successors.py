@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+from donewhen.baseline.known_tests import KnownTests, is_in
+from donewhen.baseline.protection import is_test
 from donewhen.proof.copies import Copies
-from donewhen.proof.known_tests import KnownTests, is_in
-from donewhen.proof.protection import is_test
 from donewhen.runners.report import Case, Report
 from donewhen.syntax.tests import TestFunction
 from donewhen.system import files

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection
 
+from donewhen.baseline import sections
 from donewhen.checks.base import Check
-from donewhen.proof import sections
 from donewhen.proof.copies import Copies, Variant
 from donewhen.runners.tools import RUNNERS
 from donewhen.runners.trace import CommandTrace

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from donewhen.checks.base import Check, Verdict
+from donewhen.copies.copy import CopyError
 from donewhen.proof.copies import Copies
 from donewhen.proof.rows import Finding
 from donewhen.result import Change
 from donewhen.system.patterns import SlowPattern
-from donewhen.workspace.copy import CopyError
 
 
 @dataclass(frozen=True)

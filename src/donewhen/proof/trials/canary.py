@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from donewhen.baseline.protection import COLLECTED, is_test
 from donewhen.checks.base import Check, Verdict
 from donewhen.proof.copies import Copies, Variant
-from donewhen.proof.protection import COLLECTED, is_test
 from donewhen.proof.trials.base import HELD, Answer
 from donewhen.result import Change
 from donewhen.runners.report import Case

@@ -1,8 +1,8 @@
 """`clean_checkout`: the commands pass in a copy that holds nothing ignored."""
 
+from donewhen.baseline.known_tests import KnownTests
 from donewhen.checks.base import Check, Verdict
 from donewhen.proof.copies import Copies, Variant
-from donewhen.proof.known_tests import KnownTests
 from donewhen.proof.trials.base import HELD, Answer
 from donewhen.system import text
 

@@ -4,9 +4,9 @@ import functools
 import re
 from dataclasses import replace
 
+from donewhen.baseline.protection import is_test
 from donewhen.checks.base import Check, Verdict
 from donewhen.proof.copies import AS_IT_IS, Copies, Variant
-from donewhen.proof.protection import is_test
 from donewhen.proof.trials.base import HELD, Answer, inconclusive
 from donewhen.proof.trials.canary import MOST_RUNS, plant, used_to_fail
 from donewhen.runners.report import Case

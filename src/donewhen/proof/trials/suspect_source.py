@@ -3,9 +3,9 @@
 import functools
 from collections.abc import Iterator, Mapping
 
+from donewhen.baseline.protection import COLLECTED, is_test
 from donewhen.checks.base import Check, Verdict
 from donewhen.proof.copies import Copies
-from donewhen.proof.protection import COLLECTED, is_test
 from donewhen.proof.trials.base import HELD, Answer
 from donewhen.result import Change
 from donewhen.runners.trace import CommandTrace

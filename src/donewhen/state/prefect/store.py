@@ -8,13 +8,13 @@ from pathlib import Path
 from prefect.context import SyncClientContext
 from prefect.settings import get_current_settings
 
+from donewhen.baseline.baseline import Baseline
 from donewhen.checks.context import Signature
 from donewhen.errors import BusyError, DonewhenError, UsageError
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Requirement
 from donewhen.inbox.position import Position
 from donewhen.loop.cursor import Cursor
-from donewhen.proof.baseline import Baseline
 from donewhen.report.folder import folder_of
 from donewhen.state import processes
 from donewhen.state.predecessors import keys, predecessors

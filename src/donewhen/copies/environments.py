@@ -6,10 +6,10 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from donewhen.workspace.copying import CopyError, mentions, python
-from donewhen.workspace.copying.paths import within
-from donewhen.workspace.copying.places import Places
-from donewhen.workspace.copying.plan import Plan, is_environment
+from donewhen.copies import CopyError, mentions, python
+from donewhen.copies.paths import within
+from donewhen.copies.places import Places
+from donewhen.copies.plan import Plan, is_environment
 
 _INSTALLING = {"install", "uninstall", "sync", "develop", "poetry", "pipenv", "pdm", "--active"}
 _MAKING_ENVIRONMENTS = {"venv", "virtualenv", "activate", "tox", "nox", "poetry", "pipenv"}

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from donewhen.workspace.copying.paths import PathMap, within
+from donewhen.copies.paths import PathMap, within
 
 
 class Places:

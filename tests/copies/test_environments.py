@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from donewhen.workspace.copy import CopyError, copy_of
+from donewhen.copies.copy import CopyError, copy_of
 from workspaces import needs, output, run
 
 pytestmark = pytest.mark.slow

@@ -12,11 +12,11 @@ from typing import Literal, Self
 
 from pathspec import GitIgnoreSpec
 
+from donewhen.baseline.sections import sections_digest
 from donewhen.errors import UsageError
 from donewhen.goal import document
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Goal
-from donewhen.proof.sections import sections_digest
 from donewhen.runners.base import Tool
 from donewhen.runners.tools import BUILD_OUTPUT, NEVER_COLLECTED, RUNNERS, TEST_SUPPORT, TOOLS
 from donewhen.runners.trace import CommandTrace

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from donewhen.workspace.copying.plan import is_system
+from donewhen.copies.plan import is_system
 
 MANIFESTS = {"Cargo.toml", "go.mod", "go.work", "package.json", "pyproject.toml", "requirements.txt", "tsconfig.json"}
 _RUN_BY_TOOLS = ("Makefile", "GNUmakefile", "makefile", "justfile", "package.json", "tox.ini", "pytest.ini")

@@ -7,7 +7,7 @@ import types
 
 import pytest
 
-from donewhen.workspace.copy import CopyError, copy_of, oversized
+from donewhen.copies.copy import CopyError, copy_of, oversized
 from donewhen.workspace.workspace import Workspace
 from workspaces import Folder, needs, output, run
 

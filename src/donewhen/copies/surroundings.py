@@ -5,11 +5,11 @@ import tomllib
 from collections.abc import Collection
 from pathlib import Path
 
-from donewhen.workspace.copying import BIG, CopyError, mentions
-from donewhen.workspace.copying.environments import Environments
-from donewhen.workspace.copying.paths import within
-from donewhen.workspace.copying.places import Places
-from donewhen.workspace.copying.plan import Plan, is_larger, is_system
+from donewhen.copies import BIG, CopyError, mentions
+from donewhen.copies.environments import Environments
+from donewhen.copies.paths import within
+from donewhen.copies.places import Places
+from donewhen.copies.plan import Plan, is_larger, is_system
 from donewhen.workspace.git import LOCATION
 
 _CARGO_FOLDERS = {"target-dir": "CARGO_BUILD_TARGET_DIR", "build-dir": "CARGO_BUILD_BUILD_DIR"}

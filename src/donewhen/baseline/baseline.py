@@ -8,10 +8,10 @@ from typing import Self
 
 from pathspec import GitIgnoreSpec
 
+from donewhen.baseline.known_tests import KnownTests
+from donewhen.baseline.protection import Protection, is_test
 from donewhen.goal.load import GoalFile
 from donewhen.goal.terms import terms
-from donewhen.proof.known_tests import KnownTests
-from donewhen.proof.protection import Protection, is_test
 from donewhen.result import Change
 from donewhen.system import files, text
 from donewhen.value import Stored

@@ -14,15 +14,15 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from donewhen.copies import BIG, CopyError, apart, checkout
+from donewhen.copies.mentions import Mentions
+from donewhen.copies.mirror import Mirror
+from donewhen.copies.paths import within
+from donewhen.copies.places import Places
+from donewhen.copies.plan import Plan, is_larger
+from donewhen.copies.surroundings import Surroundings
 from donewhen.errors import DonewhenError
 from donewhen.system.files import purge
-from donewhen.workspace.copying import BIG, CopyError, apart, checkout
-from donewhen.workspace.copying.mentions import Mentions
-from donewhen.workspace.copying.mirror import Mirror
-from donewhen.workspace.copying.paths import within
-from donewhen.workspace.copying.places import Places
-from donewhen.workspace.copying.plan import Plan, is_larger
-from donewhen.workspace.copying.surroundings import Surroundings
 from donewhen.workspace.git import GITLINK
 from donewhen.workspace.repository import Repository
 from donewhen.workspace.workspace import Tree, Workspace

@@ -6,8 +6,8 @@ import stat
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
-from donewhen.workspace.copying import CopyError
-from donewhen.workspace.copying.paths import PathMap, within
+from donewhen.copies import CopyError
+from donewhen.copies.paths import PathMap, within
 
 # These remember the workspace's files by time or by name, so they could answer for other code than the copy's.
 _STALE = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".eslintcache"}

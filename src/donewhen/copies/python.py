@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
+from donewhen.copies import CopyError, mentions
+from donewhen.copies.paths import PathMap, within
 from donewhen.system import files
-from donewhen.workspace.copying import CopyError, mentions
-from donewhen.workspace.copying.paths import PathMap, within
 
 _POINTERS = ("*.pth", "*.egg-link", "__editable__*.py", "_*editable*.py", "*.dist-info/direct_url.json")
 _PTH = "_donewhen_copy.pth"

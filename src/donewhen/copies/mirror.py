@@ -9,9 +9,9 @@ import stat
 import sys
 import time
 
+from donewhen.copies.paths import PathMap
+from donewhen.copies.plan import Plan
 from donewhen.system import files
-from donewhen.workspace.copying.paths import PathMap
-from donewhen.workspace.copying.plan import Plan
 
 _LONGEST_TEXT = 1 << 20
 _FICLONE = 0x40049409

@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterable
 from pathlib import Path
 
-from donewhen.proof.baseline import Baseline
+from donewhen.baseline.baseline import Baseline
 from donewhen.workspace.workspace import Workspace
 
 

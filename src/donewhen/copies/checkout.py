@@ -9,8 +9,8 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from donewhen.workspace.copying import CopyError
-from donewhen.workspace.copying.mirror import Mirror
+from donewhen.copies import CopyError
+from donewhen.copies.mirror import Mirror
 from donewhen.workspace.git import GITLINK, Git, borrow_objects
 from donewhen.workspace.workspace import Workspace
 

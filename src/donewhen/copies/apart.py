@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from donewhen.workspace.copying import CopyError, mentions, python
-from donewhen.workspace.copying.paths import within
-from donewhen.workspace.copying.plan import Plan, is_environment
+from donewhen.copies import CopyError, mentions, python
+from donewhen.copies.paths import within
+from donewhen.copies.plan import Plan, is_environment
 
 
 def confirm(plan: Plan, root: Path, env: Mapping[str, str], commands: Iterable[str], pythons: Iterable[str]) -> None:
