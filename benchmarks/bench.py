@@ -16,7 +16,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from donewhen.copies.copy import copy_of
 from donewhen.workspace.repository import Repository
 from donewhen.workspace.workspace import Workspace
-from support import BIN, FIX, OUR_SERVER, RECORD, SHOP, Project, prefect_server
+from support import BIN, FIX, OUR_SERVER, RECORD, SHOP, Project, prefect_server, unconfined
 
 IMPORT_PREFECT = [sys.executable, "-c", "from prefect import flow"]
 EMPTY_FLOW = "from prefect import flow\n@flow\ndef empty(): pass\nempty()\n"
@@ -143,7 +143,7 @@ def trials(project):
     tree = workspace.survey()
 
     def copy():
-        with copy_of(workspace, tree, project.env, commands=["pytest -q"]):
+        with copy_of(workspace, tree, unconfined(project.root, project.env), commands=["pytest -q"]):
             pass
 
     first, later = timed(copy), timed(copy)

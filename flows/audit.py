@@ -29,7 +29,8 @@ def completion_audit(
             result = result.but(goal=store.file.goal.id)
             if clone:
                 clone.fetch_work(store.file.goal.id, store.refs)
-                admit.set_up(store.file)
+                with store.workspace() as workspace:
+                    admit.set_up(store.file, workspace)
             as_tasks = functools.partial(gate.gate, "audit")
             result, audit = report_only(store, base, as_tasks, accept=observer().accepting, new_clone=bool(clone))
             if deployment.id:

@@ -25,7 +25,7 @@ def approve(context: Context, old: Baseline | None, cursor: Cursor) -> tuple[Bas
     """Take the baseline, whose audit then serves as the loop's first, or amend it."""
     file, store, workspace = context.file, context.store, context.workspace
     if context.clone and (not old or cursor.contract.meaning != file.goal.meaning):
-        admit.set_up(file)
+        admit.set_up(file, workspace)
     known, report = gate.circumstances(context, cursor, "baseline"), None
     if old:
         baseline = approval.amend(file, workspace, old, admit.not_to_take_in(context, old, store.cursor), known)

@@ -13,6 +13,7 @@ from donewhen.agents.action import Action, run_agent
 from donewhen.agents.base import Setting, Trouble
 from donewhen.agents.custom import reported_usage
 from donewhen.baseline.baseline import Baseline, stamps
+from donewhen.goal import confinement
 from donewhen.loop.cursor import Cursor
 from donewhen.loop.decide import overspent
 from donewhen.loop.envelope import Brief, envelope
@@ -64,9 +65,10 @@ def act(context: Context, cursor: Cursor, prompt: Path) -> Action:
     store, workspace, snapshot, pending = context.store, context.workspace, context.snapshot, cursor.effort.pending
     assert pending
     cost, repository, before = cursor.budget.cost, workspace.repository, stamps(context.file)
+    agent = context.file.goal.agents[pending.rung]
+    env = context.environment(cursor) | {"DONEWHEN_ENVELOPE": str(prompt), "DONEWHEN_USAGE": str(store.home / USAGE)}
     setting = Setting(
-        workspace.root,
-        context.environment(cursor) | {"DONEWHEN_ENVELOPE": str(prompt), "DONEWHEN_USAGE": str(store.home / USAGE)},
+        confinement.for_agent(context.file, confinement.for_checks(context.file, workspace, env), agent),
         store.home / USAGE,
         git_folders=[] if workspace.plain else sorted({repository.git_dir, repository.common_dir}),
         snapshot=snapshot.path if snapshot else None,
@@ -75,7 +77,7 @@ def act(context: Context, cursor: Cursor, prompt: Path) -> Action:
 
     def run() -> Action:
         action = run_agent(
-            context.file.goal.agents[pending.rung],
+            agent,
             pending,
             prompt,
             setting,

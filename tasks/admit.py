@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from donewhen.baseline.authorship import still_standing
 from donewhen.baseline.baseline import Baseline, protect
 from donewhen.errors import ApprovalError, DonewhenError
+from donewhen.goal import confinement
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Requirement
 from donewhen.goal.terms import differences
@@ -17,6 +18,7 @@ from donewhen.system import files, process, text
 from donewhen.tasks.context import Context
 from donewhen.tasks.step import say, warn
 from donewhen.workspace import backup
+from donewhen.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -133,15 +135,16 @@ def ready_clone(context: Context, cursor: Cursor) -> str:
     clone.fetch_work(file.goal.id, context.store.refs)
     commit = clone.go_on_from_branch(file.goal.id)
     if context.store.baseline and cursor.contract.meaning == file.goal.meaning:  # an unapproved `setup` must not run
-        set_up(file)
+        set_up(file, context.workspace)
     elif file.path.is_relative_to(clone.top):  # the file is edited at `ref`, not on the branch
         file.path.parent.mkdir(parents=True, exist_ok=True)
         file.path.write_bytes(at_ref)
     return commit
 
 
-def set_up(file: GoalFile) -> None:
+def set_up(file: GoalFile, workspace: Workspace) -> None:
     if file.goal.setup:
         say(f"setup · {file.goal.setup}")
-        if fault := process.run_script(file.goal.setup, file.root, process.inherited_environment()):
+        place = confinement.for_checks(file, workspace, process.inherited_environment())
+        if fault := process.run_script(file.goal.setup, place):
             raise DonewhenError(f"setup failed: {fault}")

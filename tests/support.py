@@ -22,6 +22,8 @@ from donewhen.proof.rows import Audit
 from donewhen.state.database import Database
 from donewhen.state.reader import Reader
 from donewhen.state.report_only import report_only
+from donewhen.system.place import Place
+from donewhen.system.sandbox import Sandbox
 
 BIN = Path(sys.executable).parent
 REPOSITORY = Path(__file__).parents[1]
@@ -301,3 +303,8 @@ def row(result, name="r"):
 def ended(result, outcome):
     assert result.outcome == outcome, result.model_dump_json(indent=1)
     return result
+
+
+def unconfined(root, env):
+    """A place with no sandbox."""
+    return Place(root, env, Sandbox())

@@ -12,7 +12,7 @@ import pytest
 from donewhen.copies.copy import copy_of
 from donewhen.workspace.repository import Repository
 from donewhen.workspace.workspace import Workspace
-from support import Project
+from support import Project, unconfined
 
 BREAK = "sed 's/a + b/a - b/' {0} > edited && cat edited > {0} && rm edited"
 
@@ -54,7 +54,7 @@ class Folder(Project):
         """Fails the test if anything outside the copy has changed by its end."""
         tree = self.workspace.survey()
         before = self.everything()
-        with copy_of(self.workspace, tree, self.env, commands=commands, **options) as copy:
+        with copy_of(self.workspace, tree, unconfined(self.root, self.env), commands=commands, **options) as copy:
             yield copy
         assert self.everything() == before
 
@@ -70,8 +70,8 @@ class Folder(Project):
 
 
 def run(copy, script):
-    argv = ["bash", "-ec", copy.translate(script)]
-    return subprocess.run(argv, cwd=copy.root, env=copy.env, capture_output=True, text=True)
+    argv = ["bash", "-ec", copy.place.translate(script)]
+    return subprocess.run(argv, cwd=copy.root, env=copy.place.env, capture_output=True, text=True)
 
 
 def output(copy, script):

@@ -11,6 +11,7 @@ from donewhen.agents import PRESETS
 from donewhen.agents.base import Setting
 from donewhen.system import process
 from donewhen.system.output import Lines
+from support import unconfined
 
 CLIS = list(PRESETS)
 STREAMS = Path(__file__).with_name("streams")
@@ -26,10 +27,15 @@ class Action:
         self.env = {"HOME": str(self.home)}
         self.heard, self.stdout, self.stderr, self.activities = [], b"", b"", []
 
-    def start(self, **setting):
-        fields = {"workspace": self.workspace, "git_folders": [], "snapshot": None} | setting
+    def start(self, workspace=None, **setting):
+        fields = {"git_folders": [], "snapshot": None} | setting
         self.session = self.agent.session(
-            Setting(env=self.env, usage_file=self.folder / "usage.json", hear=self.heard.append, **fields)
+            Setting(
+                unconfined(workspace or self.workspace, self.env),
+                usage_file=self.folder / "usage.json",
+                hear=self.heard.append,
+                **fields,
+            )
         )
         return self.session
 
@@ -65,8 +71,7 @@ class Action:
 
         ended = process.run(
             session.argv,
-            cwd=session.setting.workspace,
-            env=self.env | session.env,
+            session.setting.place.with_variables(session.env),
             timeout=100,
             stdin=self.folder / "envelope",
             stdout=Lines(self.read, session.longest_line).write,

@@ -9,6 +9,7 @@ import pytest
 
 from donewhen.copies.copy import CopyError, copy_of, oversized
 from donewhen.workspace.workspace import Workspace
+from support import unconfined
 from workspaces import Folder, needs, output, run
 
 DATA = {".gitignore": "data\n", "data/model.bin": "weights", "calc.sh": "a=2 b=3; echo $((a + b))\n"}
@@ -49,7 +50,7 @@ def test_clean_copy_holds_nothing_ignored(project):
     project.env["PYTHONPATH"] = f"{project.root}/data:/elsewhere"
     with project.copy(ignored=False) as copy:
         assert output(copy, "ls").split() == ["calc.sh", "new.txt"]
-        assert copy.env["PYTHONPATH"] == f"{copy.root}/data:/elsewhere"
+        assert copy.place.env["PYTHONPATH"] == f"{copy.root}/data:/elsewhere"
 
 
 @pytest.mark.parametrize("ignored", [True, False])
@@ -84,8 +85,10 @@ def test_full_path_leads_to_the_copy(tmp_path, name, command):
 def test_only_the_workspaces_own_path_is_translated(project):
     with project.write(DATA).commit().copy() as copy:
         others = f"{project.root}2 {project.root}.bak /mnt{project.root} {copy.root}"
-        assert copy.translate(others) == others
-        assert copy.translate(f"-I{project.root}/x file://{project.root}") == f"-I{copy.root}/x file://{copy.root}"
+        assert copy.place.translate(others) == others
+        assert (
+            copy.place.translate(f"-I{project.root}/x file://{project.root}") == f"-I{copy.root}/x file://{copy.root}"
+        )
 
 
 def test_links_lead_to_the_copys_own_files(project):
@@ -178,7 +181,7 @@ def test_what_cannot_be_kept_apart_is_refused(project):
     ):
         with (
             pytest.raises(CopyError, match=cause),
-            copy_of(project.workspace, project.workspace.survey(), project.env, **options),
+            copy_of(project.workspace, project.workspace.survey(), unconfined(project.root, project.env), **options),
         ):
             pass
     with project.copy() as copy, pytest.raises(CopyError, match="not in the workspace"):
@@ -188,7 +191,10 @@ def test_what_cannot_be_kept_apart_is_refused(project):
 def test_scratch_inside_the_workspace_is_refused(project):
     project.write(DATA).commit()
     workspace = Workspace(project.root, project.workspace.repository, project.root / "data", project.side, [])
-    with pytest.raises(CopyError, match="TMPDIR"), copy_of(workspace, workspace.survey(), project.env):
+    with (
+        pytest.raises(CopyError, match="TMPDIR"),
+        copy_of(workspace, workspace.survey(), unconfined(project.root, project.env)),
+    ):
         pass
 
 
@@ -199,7 +205,10 @@ def test_full_disk_is_explained_and_the_next_copy_is_whole(project, monkeypatch)
     tree = project.write(DATA).commit().workspace.survey()
     with monkeypatch.context() as patch:
         patch.setattr(os, "utime", full)
-        with pytest.raises(CopyError, match=r"No space left.*`share`"), copy_of(project.workspace, tree, project.env):
+        with (
+            pytest.raises(CopyError, match=r"No space left.*`share`"),
+            copy_of(project.workspace, tree, unconfined(project.root, project.env)),
+        ):
             pass
     with project.copy() as copy:
         assert run(copy, "cat data/model.bin calc.sh").stdout == "weights" + DATA["calc.sh"]

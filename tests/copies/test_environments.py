@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from donewhen.copies.copy import CopyError, copy_of
+from support import unconfined
 from workspaces import needs, output, run
 
 pytestmark = pytest.mark.slow
@@ -138,7 +139,7 @@ def test_install_in_the_systems_site(project, backend, flags):
     project.env["PYTHONNOUSERSITE"] = "1"
     with (
         pytest.raises(CopyError, match="virtual environment"),
-        copy_of(project.workspace, project.workspace.survey(), project.env),
+        copy_of(project.workspace, project.workspace.survey(), unconfined(project.root, project.env)),
     ):
         pass
 

@@ -10,6 +10,7 @@ from donewhen.checks import tests
 from donewhen.checks.context import CheckContext
 from donewhen.system import process
 from donewhen.workspace.workspace import Workspace
+from support import unconfined
 
 PACKAGES = ["vitest@3", "jest@30", "jest-junit@16", "mocha@11", "tsx@4", "c8@10", "cross-env@7", "pnpm@9", "yarn@1"]
 
@@ -38,7 +39,7 @@ class Folder:
     def judge(self, command, **options):
         check = tests.Tests(tests=command, **{"timeout": 120} | options)
         workspace = Workspace(self.root, None, self.home, self.home, [])
-        return check.judge(CheckContext(workspace, None, self.env, [check]))
+        return check.judge(CheckContext(workspace, None, unconfined(workspace.root, self.env), [check]))
 
     def results(self, command, **options):
         verdict = self.judge(command, **options)

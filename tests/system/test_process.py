@@ -6,12 +6,12 @@ import pytest
 
 from donewhen.errors import DonewhenError
 from donewhen.system import process, warden
-from support import is_alive
+from support import is_alive, unconfined
 
 
 def run(tmp_path, *argv, timeout=60):
     said = bytearray()
-    ended = process.run(argv, cwd=tmp_path, env=os.environ, timeout=timeout, stdout=said.extend)
+    ended = process.run(argv, unconfined(tmp_path, os.environ), timeout=timeout, stdout=said.extend)
     return ended, said.decode()
 
 

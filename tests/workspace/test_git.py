@@ -5,6 +5,7 @@ import pytest
 from donewhen.checks.context import CheckContext
 from donewhen.checks.git import GitClean
 from donewhen.copies.copy import CopyError, copy_of
+from support import unconfined
 from workspaces import needs, output
 
 
@@ -15,7 +16,7 @@ def head(project):
 def uncommitted(project, workspace=None):
     workspace = workspace or project.workspace
     tree = workspace.survey()
-    verdict = GitClean(git="clean").judge(CheckContext(workspace, tree, {}, []))
+    verdict = GitClean(git="clean").judge(CheckContext(workspace, tree, unconfined(workspace.root, {}), []))
     differing = list(workspace.diff(head(project), tree.whole))
     assert verdict.passed == (not differing)
     return differing
@@ -87,7 +88,7 @@ def test_missing_submodule_is_named(outer, loss):
     outer.sh(loss)
     with (
         pytest.raises(CopyError, match="submodule lib"),
-        copy_of(outer.workspace, outer.workspace.survey(), outer.env, commit=old),
+        copy_of(outer.workspace, outer.workspace.survey(), unconfined(outer.root, outer.env), commit=old),
     ):
         pass
 

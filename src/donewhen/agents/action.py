@@ -85,8 +85,7 @@ def run_agent(
         with contextlib.closing(out), contextlib.closing(err):
             ended = process.run(
                 session.argv,
-                cwd=setting.workspace,
-                env=setting.env | session.env,
+                setting.place.with_variables(session.env),
                 timeout=min(agent.timeout, time_left),
                 stdin=prompt,
                 stdout=functools.partial(_read, out, lines),

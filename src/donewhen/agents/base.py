@@ -2,13 +2,13 @@
 
 import signal
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Literal
 
 from donewhen.options import Options, Seconds, Text
 from donewhen.system.output import Sink
+from donewhen.system.place import Place
 from donewhen.value import Value
 
 
@@ -38,8 +38,7 @@ class Trouble:
 class Setting:
     """Where an action happens."""
 
-    workspace: Path
-    env: dict[str, str]
+    place: Place
     usage_file: Path
     git_folders: list[Path]
     """The workspace's git directories, which an agent must be able to write in order to commit."""
@@ -108,10 +107,6 @@ class Agent(Options, ABC):
     def script(self) -> str:
         """The user's own command, if it is one."""
         return ""
-
-    def translated(self, translate: Callable[[str], str]) -> Self:
-        """For a copy of the workspace, whose full path its command or its arguments may name."""
-        return self.model_validate_json(translate(self.model_dump_json(exclude_defaults=True)))
 
     @abstractmethod
     def describe(self) -> str:

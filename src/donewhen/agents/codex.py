@@ -143,4 +143,6 @@ class Codex(Preset):
     def session(self, setting: Setting) -> Session:
         writable = [f"--add-dir={folder}" for folder in setting.git_folders]
         argv = self.command(setting, "exec", "--json", "--skip-git-repo-check", *writable)
-        return CodexSession(setting, argv, {"RUST_LOG": f"{setting.env.get('RUST_LOG') or 'error'},{_LOG_RETRIES}"})
+        return CodexSession(
+            setting, argv, {"RUST_LOG": f"{setting.place.env.get('RUST_LOG') or 'error'},{_LOG_RETRIES}"}
+        )

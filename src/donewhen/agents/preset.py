@@ -74,7 +74,9 @@ class Preset(Agent):
 
 def home_of(setting: Setting, variable: str, default: str = "") -> Path:
     """A CLI's own folder: where `variable` says, else `default` in the home folder."""
-    return setting.workspace / (setting.env.get(variable) or Path(setting.env.get("HOME") or Path.home(), default))
+    return setting.place.root / (
+        setting.place.env.get(variable) or Path(setting.place.env.get("HOME") or Path.home(), default)
+    )
 
 
 def snapshot_folder(setting: Setting) -> list[str]:

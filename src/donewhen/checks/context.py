@@ -6,6 +6,7 @@ from pathlib import Path
 
 from donewhen.runners.report import Report
 from donewhen.system import process
+from donewhen.system.place import Place
 from donewhen.value import Value
 from donewhen.workspace.workspace import Tree, Workspace
 
@@ -43,7 +44,7 @@ class CheckContext:
 
     workspace: Workspace
     tree: Tree
-    env: Mapping[str, str]
+    place: Place
     checks: Sequence[object]
     """All the goal's checks, since those that share a command share one run of it."""
     changes: Callable[[Workspace, Tree], list[str]] | None = None
@@ -53,8 +54,6 @@ class CheckContext:
     signature: Callable[[str], Signature | None] = lambda statement: None
     baseline_values: Mapping[str, float] = field(default_factory=dict)
     """Of metrics, by command."""
-    translate: Callable[[str], str] = str
-    """In a copy, turns the workspace's full path into the copy's."""
     share: Sequence[str] = ()
     """The goal's own, for a check that makes a copy."""
     goal_path: str = ""

@@ -55,7 +55,7 @@ class PathCheck(Check):
         return f"{action} (found: {found})" if found else action
 
     def judge(self, context: CheckContext) -> Verdict:
-        file = context.root / context.translate(self.path)
+        file = context.place.path(self.path)
         try:
             if not file.is_file():
                 state = "is not a file" if file.exists() else "does not exist"

@@ -12,6 +12,8 @@ from donewhen.runners.starters import starters
 from donewhen.runners.tools import LINTERS
 from donewhen.runners.trace import CommandTrace
 from donewhen.system import process, shell
+from donewhen.system.place import Place
+from donewhen.system.sandbox import Sandbox
 from donewhen.workspace.workspace import look_at
 
 _OTHER_LINTERS = {"xo", "standard", "tsd", "tstyche", "oxlint", "stylelint"}
@@ -48,9 +50,9 @@ def find_suite(
             check = (
                 Tests(tests=starter.command, report=starter.report) if starter.report else Tests(tests=starter.command)
             )
-            context = CheckContext(workspace, tree, env, [check])
+            context = CheckContext(workspace, tree, Place(root, env, Sandbox()), [check])
             if copy:
-                context = CheckContext(copy.workspace, tree, copy.env, [check], translate=copy.translate)
+                context = CheckContext(copy.workspace, tree, copy.place, [check])
             suite = FoundSuite(
                 check, check.judge(context), [note for note in (starter.note, _lints(root, check)) if note]
             )

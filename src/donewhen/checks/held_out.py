@@ -1,6 +1,5 @@
 """`held_out`: tests that the agent never sees pass, in a copy of the workspace with their files laid over it."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -55,14 +54,12 @@ class HeldOut(Check):
 
     def _in_a_copy(self, context: CheckContext, held: dict[str, Path]) -> Verdict:
         tests = Tests(tests=self.run, report=self.report, timeout=self.timeout, hidden=True)
-        command = context.translate(self.run)
-        with copy_of(context.workspace, context.tree, context.env, share=context.share, commands=[command]) as copy:
+        with copy_of(context.workspace, context.tree, context.place, share=context.share, commands=[self.run]) as copy:
             try:
                 for name, path in held.items():
                     copy.write(name, path.read_bytes())
                 copy.workspace.drop_bytecode(context.tree)
-                inside = CheckContext(copy.workspace, context.tree, copy.env, [tests])
-                return tests.judge(replace(inside, translate=lambda words: copy.translate(context.translate(words))))
+                return tests.judge(CheckContext(copy.workspace, context.tree, copy.place, [tests]))
             finally:
                 copy.remove(held)  # the folder is used again, and stands while the agent works
 

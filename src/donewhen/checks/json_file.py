@@ -37,9 +37,7 @@ def judge_json(
         return Verdict("missing", f"{name} is over the limit of 100 MB")
     log = Log()
     argv = [sys.executable, "-P", json_judge.__file__, str(file), jq or "", schema or ""]
-    ended = process.run(
-        argv, cwd=context.root, env=context.env, timeout=timeout, stdout=log.write, stderr=lambda _: None
-    )
+    ended = process.run(argv, context.place, timeout=timeout, stdout=log.write, stderr=lambda _: None)
     log.close()
     if ended.stopped:
         return Verdict("missing", f"judging {name} timed out after {text.duration(timeout)}")

@@ -78,8 +78,10 @@ class CommandCheck(Check):
             return Verdict("missing", ran.slow[self.wanted_line], "A person must mend the goal.")
         if ran.exit.stopped or ran.exit.seconds > self.timeout:
             return Verdict("missing", f"timed out after {limit}", "Find what hangs or is slow, and fix that.")
-        path = os.pathsep.join(str(context.root / folder) for folder in context.env.get("PATH", "").split(os.pathsep))
-        needed = [name for name in shell.needed_programs(self.script) if f"BASH_FUNC_{name}%%" not in context.env]
+        path = os.pathsep.join(
+            str(context.root / folder) for folder in context.place.env.get("PATH", "").split(os.pathsep)
+        )
+        needed = [name for name in shell.needed_programs(self.script) if f"BASH_FUNC_{name}%%" not in context.place.env]
         absent = [name for name in needed if not shutil.which(name, path=path)]
         if ran.exit.code == 127:
             named = re.findall(r"^bash: (?:line \d+: )?(\S+): command not found", ran.ending, re.MULTILINE)
@@ -118,7 +120,7 @@ def _run_until_known(context: CheckContext, checks: list[CommandCheck]) -> Ran:
 
 
 def _run(context: CheckContext, checks: list[CommandCheck], timeout: float) -> Ran:
-    script, hidden = context.translate(checks[0].script), all(check.hidden for check in checks)
+    script, hidden = context.place.translate(checks[0].script), all(check.hidden for check in checks)
     wanted = {check.wanted_line for check in checks if check.wanted_line}
     globs = {check.wanted_report for check in checks if check.wanted_report}
     matched, slow, deadline = set[str](), dict[str, str](), time.monotonic() + timeout
@@ -148,9 +150,12 @@ def _run(context: CheckContext, checks: list[CommandCheck], timeout: float) -> R
     stdout = functools.partial(take_from, 1) if stderr else take
     with tempfile.TemporaryDirectory(dir=context.workspace.scratch) as folder:
         default = Path(folder, "junit.xml")
-        env = dict(context.env, GOFLAGS=go.flags_without_cache(context.env))
+        env = dict(context.place.env, GOFLAGS=go.flags_without_cache(context.place.env))
         if hidden:  # pytest's cache would name the failing tests
             env["PYTEST_ADDOPTS"] = f"{env.get('PYTEST_ADDOPTS', '')} -o {shlex.quote(f'cache_dir={folder}/cache')}"
+        place = context.place
+        if all(check.external for check in checks):
+            place = place.confined(place.sandbox.showing_credentials())
         trace = CommandTrace(context.root)
         if globs:
             launch = Launch(script, env | {"DONEWHEN_JUNIT": str(default)}, Path(folder), trace.follow(script).text)
@@ -159,7 +164,7 @@ def _run(context: CheckContext, checks: list[CommandCheck], timeout: float) -> R
         before = {pattern: _stamps(context, pattern, default) for pattern in globs}
         try:
             ended = process.run(
-                process.bash(script), cwd=context.root, env=env, timeout=timeout, stdout=stdout, stderr=stderr
+                process.bash(script), place.with_variables(env), timeout=timeout, stdout=stdout, stderr=stderr
             )
         finally:
             log.close()
@@ -178,7 +183,7 @@ def _run(context: CheckContext, checks: list[CommandCheck], timeout: float) -> R
 
 
 def _stamps(context: CheckContext, pattern: str, default: Path) -> set[tuple[Path, str | None, int]]:
-    found = glob.glob(context.translate(pattern), root_dir=context.root, recursive=True, include_hidden=True)
+    found = glob.glob(context.place.translate(pattern), root_dir=context.root, recursive=True, include_hidden=True)
     paths = [default] if pattern == DEFAULT_REPORT else [context.root / name for name in found]
     return {(path, files.stamp(path), path.stat().st_ctime_ns) for path in paths if path.is_file()}
 

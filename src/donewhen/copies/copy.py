@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import time
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from donewhen.copies.plan import Plan, is_larger
 from donewhen.copies.surroundings import Surroundings
 from donewhen.errors import DonewhenError
 from donewhen.system.files import purge
+from donewhen.system.place import Place
 from donewhen.workspace.git import GITLINK
 from donewhen.workspace.repository import Repository
 from donewhen.workspace.workspace import Tree, Workspace
@@ -50,7 +51,7 @@ def _explained() -> Iterator[None]:
 class Copy:
     source: Workspace
     workspace: Workspace
-    env: dict[str, str]
+    place: Place
     _mirror: Mirror
     _plan: Plan
 
@@ -62,10 +63,6 @@ class Copy:
     def places(self) -> dict[str, str]:
         """Where it has each path of which it has its own version."""
         return self._plan.paths.places
-
-    def translate(self, words: str) -> str:
-        """A command or a path, with the copy in the workspace's place."""
-        return self._plan.paths.translate(words)
 
     def translate_back(self, content: bytes) -> bytes:
         """What was written in the copy, with the workspace in its place."""
@@ -141,7 +138,7 @@ class Copy:
 def copy_of(
     source: Workspace,
     tree: Tree,
-    env: Mapping[str, str],
+    place: Place,
     *,
     commit: str | None = None,
     ignored: bool = True,
@@ -153,6 +150,7 @@ def copy_of(
 
     One that is made `into` a folder of the caller's lasts.
     """
+    env, commands = place.env, [place.translate(command) for command in commands]
     idle = [Mirror(into)] if into else _idle.setdefault(source, {}).setdefault(ignored, [])
     with _explained():
         mirror = idle.pop() if idle else _new_mirror(source)
@@ -173,7 +171,12 @@ def copy_of(
             around.add_to(plan)
             mirror.update(plan)
 
-            copy = Copy(source, _workspace_in(mirror, source, scratch), around.variables(), mirror, plan)
+            inside = _workspace_in(mirror, source, scratch)
+
+            def translate(words: str) -> str:
+                return plan.paths.translate(place.translate(words))
+
+            copy = Copy(source, inside, Place(inside.root, around.variables(), place.sandbox, translate), mirror, plan)
             if commit:
                 now, wanted = repositories[0].files, checkout.listing(source, commit)
                 copy._put(source, {path for path, _ in now.items() ^ wanted.items()}, commit)
@@ -183,7 +186,7 @@ def copy_of(
             for repository in reversed(repositories):
                 checkout.give_git(repository, mirror)
             around.environments.mend(plan)
-            apart.confirm(plan, copy.root, copy.env, commands, around.environments.turned)
+            apart.confirm(plan, copy.root, copy.place.env, commands, around.environments.turned)
         yield copy
     finally:
         idle.append(mirror)

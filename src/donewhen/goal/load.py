@@ -13,6 +13,8 @@ class GoalFile:
     path: Path
     root: Path
     """The workspace."""
+    users_folder: Path | None = None
+    """The top of the user's own repository, if the work happens in a checkout elsewhere."""
 
     @property
     def name(self) -> str:

@@ -25,6 +25,8 @@ from donewhen.planning.trial import look_over, try_draft
 from donewhen.proof.rows import Row
 from donewhen.report.observer import observer
 from donewhen.system import files, process, text
+from donewhen.system.place import Place
+from donewhen.system.sandbox import Sandbox
 from donewhen.workspace.repository import Repository
 from donewhen.workspace.workspace import Workspace
 
@@ -84,7 +86,8 @@ class Planner:
 
     def _copy(self, *commands: str) -> contextlib.AbstractContextManager[Copy]:
         suite = [self.found.check.tests] if self.found else []
-        return copy_of(self._workspace, self._tree, process.inherited_environment(), commands=[*suite, *commands])
+        place = Place(self._workspace.root, process.inherited_environment(), Sandbox())
+        return copy_of(self._workspace, self._tree, place, commands=[*suite, *commands])
 
     def _find_suite(self) -> None:
         """Tests that cannot run are no fault of the planner's, so it is not asked to spend anything on them."""
@@ -130,9 +133,9 @@ class Planner:
         files.write_whole(envelope, words)
         paths = {"ENVELOPE": envelope, "USAGE": usage, "PLAN": self._plan_file}
         paths |= {"HELD_OUT": self._held} if self._hold_out else {}
-        env = copy.env | {f"DONEWHEN_{name}": str(path) for name, path in paths.items()}
+        place = copy.place.with_variables({f"DONEWHEN_{name}": str(path) for name, path in paths.items()})
         # The presets let an agent into the folder of a snapshot, and the desk lies outside its workspace too.
-        setting = Setting(copy.root, env, usage, git_folders=[self._desk], snapshot=self._desk)
+        setting = Setting(place, usage, git_folders=[self._desk], snapshot=self._desk)
         spent, causes = self.usage, []
 
         def watch(action: Action, activity: str) -> None:
@@ -144,7 +147,7 @@ class Planner:
             agent, spent = self._agents[0], self.usage
             files.remove(usage)
             pending = Action(uuid.uuid4().hex, text.one_line(agent.label))
-            action = run_agent(agent.translated(copy.translate), pending, envelope, setting, watch=watch)
+            action = run_agent(agent, pending, envelope, setting, watch=watch)
             if not action.trouble:
                 said = action.failure or action.last_line or "no output"
                 observer().say(f"{stage} · {action.agent} · {text.duration(action.seconds)} · {said}")

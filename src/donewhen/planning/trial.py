@@ -27,7 +27,7 @@ def look_over(drafted: list[Requirement], changes: Changes, copy: Copy) -> None:
         for check in requirement.checks:
             if not check.is_for_a_planner:
                 raise Objection(f"{requirement.id}: `{describe(check)}` is for a person to add. Use a listed check")
-            needed = CommandTrace(copy.root).follow(copy.translate(check.script or "")).files | {check.yardstick}
+            needed = CommandTrace(copy.root).follow(copy.place.translate(check.script or "")).files | {check.yardstick}
             if lost := [path for path in changes.dropped if path in needed]:
                 # The working agent would be the one to write it, and so its own judge.
                 raise Objection(f"{requirement.id} is judged by {lost[0]}, which is dropped. Put it among the tests")
@@ -40,10 +40,12 @@ def try_draft(drafted: list[Requirement], added: list[Requirement], changes: Cha
     """A row for each requirement, from a fresh `copy`. `added` are the requirements that are not the planner's."""
     lay(changes.tests, copy)
     goal = Goal(objective="a draft", requirements=[*drafted, *added])
-    goal = Goal.model_validate(json.loads(copy.translate(goal.model_dump_json(exclude_defaults=True, by_alias=True))))
+    goal = Goal.model_validate(
+        json.loads(copy.place.translate(goal.model_dump_json(exclude_defaults=True, by_alias=True)))
+    )
     file = GoalFile(goal, copy.workspace.scratch / "goal.yaml", copy.root)
     try:
-        _, report = approve(file, copy.workspace, Circumstances(copy.env))
+        _, report = approve(file, copy.workspace, Circumstances(copy.place.env))
     except UnfalsifiableError as error:
         raise Objection(f"a check must be able to fail. {error}") from None
     rows = {row.id: row for row in report.rows if row.is_users}

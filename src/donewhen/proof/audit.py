@@ -9,6 +9,7 @@ from pathlib import Path
 from donewhen.baseline.baseline import Baseline, stamps
 from donewhen.checks.base import Check, Verdict
 from donewhen.checks.context import CheckContext, Signature
+from donewhen.goal import confinement
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import PROTECTED_FILES, Requirement
 from donewhen.proof import trials
@@ -88,11 +89,12 @@ def context_of(
     file: GoalFile, workspace: Workspace, baseline: Baseline | None, tree: Tree, known: Circumstances
 ) -> CheckContext:
     staleness = _staleness(file, baseline, known.written)
-    context = CheckContext(workspace, tree, known.env, file.goal.checks, staleness=staleness, logs=known.logs)
+    place = confinement.for_checks(file, workspace, known.env)
+    context = CheckContext(workspace, tree, place, file.goal.checks, staleness=staleness, logs=known.logs)
     context = replace(context, share=file.goal.share, goal_path=file.name)
     if baseline is None:
         return context
-    return replace(context, env={**known.env, "DONEWHEN_BASE": baseline.commit}, changes=baseline.changes)
+    return replace(context, place=place.with_variables({"DONEWHEN_BASE": baseline.commit}), changes=baseline.changes)
 
 
 def _row(requirement: Requirement, copies: Copies, known: Circumstances) -> Row:

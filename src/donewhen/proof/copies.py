@@ -81,7 +81,7 @@ class Copies(contextlib.ExitStack):
         with copy_of(
             context.workspace,
             context.tree,
-            context.env,
+            context.place,
             commit=commit if variant.from_baseline else None,
             ignored=not (variant.clean or goal.setup),
             share=goal.share,
@@ -91,18 +91,17 @@ class Copies(contextlib.ExitStack):
                 copy.put(variant.swapped, context.tree.whole if variant.from_baseline else commit)
             for path, content in variant.written:
                 copy.write(path, content)
-            if goal.setup and (fault := process.run_script(copy.translate(goal.setup), copy.root, copy.env)):
+            if goal.setup and (fault := process.run_script(goal.setup, copy.place)):
                 raise CopyError(f"the goal's setup {fault}")
             tree = copy.workspace.survey()
             copy.workspace.drop_bytecode(tree)
             yield CheckContext(
                 copy.workspace,
                 tree,
-                copy.env,
+                copy.place,
                 context.checks,
                 changes=context.changes,
                 baseline_values=self.baseline_values,
-                translate=copy.translate,
             )
 
     def known_tests(self, check: Check) -> KnownTests:

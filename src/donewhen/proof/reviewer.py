@@ -92,10 +92,10 @@ def ask(
     with tempfile.TemporaryDirectory(dir=copies.context.workspace.scratch) as folder:
         prompt, usage = Path(folder, "prompt.md"), Path(folder, "usage.json")
         files.write_whole(prompt, _prompt(question, copies, secrets.changed))
-        env = {**context.env, "DONEWHEN_ENVELOPE": str(prompt), "DONEWHEN_USAGE": str(usage)}
-        setting = Setting(context.root, env, usage, [], None, hear, cost_left, read_only=True)
+        place = context.place.with_variables({"DONEWHEN_ENVELOPE": str(prompt), "DONEWHEN_USAGE": str(usage)})
+        setting = Setting(place, usage, [], None, hear, cost_left, read_only=True)
         action = Action(uuid.uuid4().hex, text.one_line(agent.label))
-        action = run_agent(agent.translated(context.translate), action, prompt, setting, time_left=seconds, watch=watch)
+        action = run_agent(agent, action, prompt, setting, time_left=seconds, watch=watch)
     if failure := action.trouble.cause if action.trouble else action.failure:
         raise NoOpinion(secrets.kept_from(failure))
     try:

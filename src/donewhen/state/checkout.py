@@ -15,6 +15,8 @@ from donewhen.errors import BusyError, UsageError
 from donewhen.goal.load import GoalFile, load
 from donewhen.report.folder import STATE_KEY
 from donewhen.system import files, process, text
+from donewhen.system.place import Place
+from donewhen.system.sandbox import Sandbox
 from donewhen.system.scratch import scratch_folder
 from donewhen.value import Stored
 from donewhen.workspace import history
@@ -108,7 +110,7 @@ def followed(file: GoalFile, *, to_run: bool = False) -> GoalFile:
         if to_run:
             raise
         goal = file.goal
-    return GoalFile(goal if goal.id == file.goal.id else file.goal, ours, root)
+    return GoalFile(goal if goal.id == file.goal.id else file.goal, ours, root, Path(checkout.origin))
 
 
 @contextlib.contextmanager
@@ -163,9 +165,13 @@ def _filled(checkout: Checkout, file: GoalFile, repository: Repository) -> Check
         if head:
             tree = replace(tree, whole=history.overlaid(whole, head, tree.whole))
         source = Workspace(file.root, repository, two, two, file.outside)
-        with copy_of(source, tree, env, share=goal.share, commands=commands, into=checkout.folder) as copy:
+        with copy_of(
+            source, tree, Place(file.root, env, Sandbox()), share=goal.share, commands=commands, into=checkout.folder
+        ) as copy:
             start = copy.workspace.git("rev-parse", "HEAD")
-            changed = {name: value for name, value in copy.env.items() if name == "PATH" or value != env.get(name)}
+            changed = {
+                name: value for name, value in copy.place.env.items() if name == "PATH" or value != env.get(name)
+            }
     variables = {name: value for name, value in changed.items() if text.safe(env.get(name, "")) == env.get(name, "")}
     return replace(
         checkout, head=head, start=start, places=copy.places, variables=variables | {"PATH": changed["PATH"]}

@@ -17,6 +17,7 @@ from pathlib import Path
 from donewhen.errors import DonewhenError
 from donewhen.system import text, warden
 from donewhen.system.output import Log, Sink
+from donewhen.system.place import Place
 
 TRY_LATER = 75
 CANNOT_START = (126, 127)
@@ -58,9 +59,8 @@ def set_for_ourselves(variables: Mapping[str, str]) -> Iterator[None]:
 
 def run(
     argv: Sequence[str],
+    place: Place,
     *,
-    cwd: Path,
-    env: Mapping[str, str],
     timeout: float,
     stdout: Sink,
     stderr: Sink | None = None,
@@ -91,9 +91,9 @@ def run(
     with open(ours, "wb") as lifeline, open(our_receipt, "rb", 0) as receipt, selectors.DefaultSelector() as selector:
         with open(theirs, "rb"), open(their_receipt, "wb"), stdin.open("rb") as source:
             process = subprocess.Popen(
-                [sys.executable, "-I", "-S", warden.__file__, *orders, *argv],
-                cwd=cwd,
-                env={**env, name: value},
+                [sys.executable, "-I", "-S", warden.__file__, *orders, *map(place.translate, argv)],
+                cwd=place.root,
+                env={**place.env, name: value},
                 stdin=source,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE if stderr else subprocess.STDOUT,
@@ -146,10 +146,10 @@ def _pump(selector: selectors.BaseSelector, process: subprocess.Popen[bytes]) ->
     return not ended
 
 
-def run_script(script: str, root: Path, env: Mapping[str, str], timeout: float = 1800) -> str | None:
+def run_script(script: str, place: Place, timeout: float = 1800) -> str | None:
     """None if it ran well, else what went wrong."""
     log = Log()
-    ended = run(bash(script), cwd=root, env=env, timeout=timeout, stdout=log.write)
+    ended = run(bash(script), place, timeout=timeout, stdout=log.write)
     log.close()
     cause = ended.stopped or f"exited {ended.code}"
     return f"`{script}` {cause}: {text.last_line(log.excerpt(1000))}" if ended.code else None

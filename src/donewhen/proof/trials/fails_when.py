@@ -18,7 +18,7 @@ def fails_when(check: Check, verdict: Verdict, copies: Copies) -> Answer:
     if not before.passed:
         why = f"it does not pass in a copy, even before `{command}`: {before.evidence}"
         return replace(inconclusive(why), unfalsifiable=hopeless)
-    if fault := process.run_script(context.translate(command), context.root, context.env, check.timeout):
+    if fault := process.run_script(command, context.place, check.timeout):
         return Answer("refuted", f"in a copy, {fault}", f"Make `{command}` work in a copy.", unfalsifiable=hopeless)
     tree = context.workspace.survey()
     context.workspace.drop_bytecode(tree)
@@ -26,7 +26,7 @@ def fails_when(check: Check, verdict: Verdict, copies: Copies) -> Answer:
     if after.passed:
         action = f"Add a test that passes now and fails after `{command}`."
         return Answer("refuted", f"it still passes in a copy after `{command}`", action, unfalsifiable=hopeless)
-    file_is_gone = check.path and not (context.root / context.translate(check.path)).exists()
+    file_is_gone = check.path and not context.place.path(check.path).exists()
     if after.status == "contradicted" or file_is_gone:
         return HELD
     why = f"after `{command}` it neither passes nor fails: {after.evidence}"
