@@ -37,7 +37,9 @@ class RequirementResult(Value):
     next_action: str
 
 
-ChangeKind = Literal["added", "edited", "moved", "expectation", "removed", "settings", "suspect", "protected"]
+ChangeKind = Literal[
+    "added", "edited", "moved", "expectation", "removed", "settings", "suspect", "protected", "discarded"
+]
 
 
 class Change(Value):
