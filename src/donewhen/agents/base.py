@@ -2,6 +2,7 @@
 
 import signal
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Literal
@@ -111,6 +112,13 @@ class Agent(Options, ABC):
     @abstractmethod
     def describe(self) -> str:
         """What it runs and what it may do, for the person who approves it."""
+
+    def own_paths(self, env: Mapping[str, str]) -> list[Path]:
+        """Return the files and folders in which the agent keeps its state and login, which it must be able to write.
+
+        A file is listed only if it exists, so a path that is missing is a folder to be made.
+        """
+        return []
 
     def literal(self, prompt: str) -> str:
         """The prompt, such that the agent takes all of it as text."""

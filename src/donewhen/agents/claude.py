@@ -2,7 +2,7 @@
 
 import re
 import signal
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
@@ -10,7 +10,7 @@ from typing import ClassVar
 from donewhen.agents import refusals
 from donewhen.agents.base import Session, Setting, Trouble
 from donewhen.agents.events import Event
-from donewhen.agents.preset import EventSession, Preset, home_of, snapshot_folder
+from donewhen.agents.preset import EventSession, Preset, home_of, own_folder, snapshot_folder
 
 _INPUT = ("input_tokens", "cache_creation_input_tokens")
 _KINDS = {
@@ -123,6 +123,11 @@ class Claude(Preset):
     may: ClassVar = (
         "may edit the workspace and run any command as you, with no sandbox unless your Claude Code settings have one"
     )
+
+    def own_paths(self, env: Mapping[str, str]) -> list[Path]:
+        folder = own_folder(env, "CLAUDE_CONFIG_DIR", ".claude")
+        account = own_folder(env, "CLAUDE_CONFIG_DIR") / ".claude.json"
+        return [folder, account] if account.is_file() else [folder]
 
     def session(self, setting: Setting) -> Session:
         fixed = ["--print", "--output-format", "stream-json", "--verbose", "--include-partial-messages"]

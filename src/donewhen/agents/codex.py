@@ -3,7 +3,7 @@
 import contextlib
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import ClassVar
@@ -11,7 +11,7 @@ from typing import ClassVar
 from donewhen.agents import refusals
 from donewhen.agents.base import Session, Setting, Trouble
 from donewhen.agents.events import Event
-from donewhen.agents.preset import PATIENCE, EventSession, Preset, home_of
+from donewhen.agents.preset import PATIENCE, EventSession, Preset, home_of, own_folder
 from donewhen.system import text
 
 # Codex obeys any Retry-After in silence. This filter adds to its log only the lines that name the delay.
@@ -139,6 +139,9 @@ class Codex(Preset):
         "may run commands in its sandbox: they read any file, write only in the workspace, its git folders"
         " and temporary folders, and have no network unless your Codex settings allow it"
     )
+
+    def own_paths(self, env: Mapping[str, str]) -> list[Path]:
+        return [own_folder(env, "CODEX_HOME", ".codex")]
 
     def session(self, setting: Setting) -> Session:
         writable = [f"--add-dir={folder}" for folder in setting.git_folders]

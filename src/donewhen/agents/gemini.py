@@ -3,7 +3,7 @@
 import glob
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -11,7 +11,7 @@ from typing import ClassVar
 from donewhen.agents import refusals
 from donewhen.agents.base import Session, Setting, Trouble
 from donewhen.agents.events import Event
-from donewhen.agents.preset import EventSession, Preset, home_of, snapshot_folder
+from donewhen.agents.preset import EventSession, Preset, home_of, own_folder, snapshot_folder
 
 # Adds the shell to `auto_edit`, where `yolo` would allow every tool. Any rule of the user's outranks priority 0.
 # A rule without a pattern still refuses everyday commands, such as `git -c user.name=x commit`.
@@ -129,6 +129,9 @@ class Gemini(Preset):
         return (
             prompt if escaped == prompt else f"Below, read each at sign without the backslash before it.\n\n{escaped}"
         )
+
+    def own_paths(self, env: Mapping[str, str]) -> list[Path]:
+        return [own_folder(env, "GEMINI_CLI_HOME") / ".gemini"]
 
     def session(self, setting: Setting) -> Session:
         fixed = ["--output-format", "stream-json", "--skip-trust"]

@@ -4,7 +4,7 @@ import contextlib
 import shlex
 import time
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, ClassVar
@@ -72,11 +72,13 @@ class Preset(Agent):
         return [*(["--model", self.model] if self.model else []), *self.args]
 
 
+def own_folder(env: Mapping[str, str], variable: str, default: str = "") -> Path:
+    """Return the folder that `variable` names, or else `default` in the home folder."""
+    return Path(env.get(variable) or Path(env.get("HOME") or Path.home(), default))
+
+
 def home_of(setting: Setting, variable: str, default: str = "") -> Path:
-    """A CLI's own folder: where `variable` says, else `default` in the home folder."""
-    return setting.place.root / (
-        setting.place.env.get(variable) or Path(setting.place.env.get("HOME") or Path.home(), default)
-    )
+    return setting.place.root / own_folder(setting.place.env, variable, default)
 
 
 def snapshot_folder(setting: Setting) -> list[str]:
