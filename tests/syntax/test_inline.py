@@ -1,10 +1,11 @@
+import doctest
 import shutil
 import subprocess
 import sys
 
 import pytest
 
-from donewhen.syntax.inline import with_tests_of
+from donewhen.syntax.inline import may_hold_tests, with_tests_of
 
 
 def swapped(path, code, tests):
@@ -26,8 +27,20 @@ def documented(operator, expected):
     return f"pub struct A;\nimpl A {{\n/// ```\n/// assert_eq!(calc::A::add(2, 3), {expected});\n/// ```\n#[inline]\npub fn add(a: i32, b: i32) -> i32 {{ a {operator} b }}\n}}\n"
 
 
-@pytest.mark.parametrize(("path", "version"), [("a.py", python), ("a.rs", rust), ("a.rs", documented)])
+def readme(operator, expected):
+    return f"It computes a {operator} b:\n\n    >>> 2 + 3\n    {expected}\n\nThat is all.\n"
+
+
+def vitest(operator, expected):
+    return f"export const add = (a, b) => a {operator} b;\nif (import.meta.vitest) {{\n  test('adds', () => expect(add(2, 3)).toBe({expected}));\n}}\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "version"),
+    [("a.py", python), ("a.rs", rust), ("a.rs", documented), ("a.md", readme), ("a.rst", readme), ("a.ts", vitest)],
+)
 def test_the_tests_change_and_the_code_stays(path, version):
+    assert may_hold_tests(path)
     assert swapped(path, version("-", -1), version("+", 5)) == version("-", 5)
     assert swapped(path, version("-", 5), version("+", 5)) is None
 
@@ -37,6 +50,9 @@ def test_the_tests_change_and_the_code_stays(path, version):
     [
         ("a.py", "x = 1", "x = 2"),
         ("a.go", "package a", "package b"),
+        ("a.txt", readme("+", 5), readme("-", 5).replace("    ", "").replace("\n", "\r\n")),
+        ("a.js", vitest("+", 5), vitest("+", 5).replace("'", '"').replace("  test", "// why\ntest")),
+        ("a.js", "if (!import.meta.vitest) main(1)", "if (!import.meta.vitest) main(2)"),
         ("a.py", python("+", 5), python("+", 5).replace("Adds", "Sums").replace("\n", "\r\n")),
         ("a.rs", rust("+", 5), rust("+", 5).replace("    #[test]", "// why\n#[test]")),
         ("a.rs", "/// ```text\n/// a\n/// ```\nfn f() {}", "fn f() {}"),
@@ -99,3 +115,32 @@ def test_the_doc_test_of_a_crate_stays_at_its_top():
         swapped("a.rs", "//! Prose.\nfn f() {}", "//! ```\n//! f();\n//! ```\n")
         == "//! ```\n//! f();\n//! ```\nfn f() {}"
     )
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        "",
+        "No examples, and no last line break",
+        ">>> x = 1\n\n>>> x  # doctest: +SKIP\n2\n",
+        ">>> x = 2\n\n>>> x = 2\n\n>>> x\n2\n",
+        "Prose\r>>> x = 2\r",
+    ],
+)
+def test_the_old_examples_of_a_document_run_again(document):
+    result = swapped("README.md", document, "One:\n\n>>> x = 1\n\nTwo:\n\n  >>> x\n  2\n")
+    test = doctest.DocTestParser().get_doctest(result, {}, "README.md", None, 0)
+    assert tuple(doctest.DocTestRunner(verbose=False).run(test, out=len)) == (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("code", "tests", "result"),
+    [
+        ("f()", "if (import.meta.vitest) { t() }", "f()\nif (import.meta.vitest) { t() }\n"),
+        ("if (import.meta.vitest && 0) { t() }", "if (import.meta.vitest) { t() }", "if (import.meta.vitest) { t() }"),
+        ("f()\nif (import.meta.vitest) { t() }", "", "f()\n"),
+        ("if (import.meta.vitest) { t() } else { f() }", "", "if (import.meta.vitest) {} else { f() }"),
+    ],
+)
+def test_a_vitest_block_comes_and_goes(code, tests, result):
+    assert swapped("a.js", code, tests) == result

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from tree_sitter import Node
 
-from donewhen.syntax import doctests, rust_inline
+from donewhen.syntax import doctests, rust_inline, vitest_inline
 from donewhen.syntax.imports import Imports, imports_in, resolved
 from donewhen.syntax.languages import Language
 from donewhen.syntax.respell import as_compiled, plain_python
@@ -68,7 +68,7 @@ class Source:
     def _is_inline_test(self, node: Node) -> bool:
         if self.language.name == "rust":
             return node.type.endswith(("_item", "source_file")) and rust_inline.is_for_tests(node)
-        return node.type == "if_statement" and text(field(node, "condition")) == "(import.meta.vitest)"
+        return vitest_inline.is_for_tests(node) and not field(node, "alternative")
 
     def find(self, *kinds: str) -> list[Node]:
         return sorted((node for kind in kinds for node in self._index[kind]), key=lambda node: node.start_byte)
