@@ -11,7 +11,7 @@ from prefect import flow
 from prefect.states import Completed
 
 from donewhen.agents.action import Action
-from donewhen.agents.handshake import Answer
+from donewhen.agents.handshake import Ending
 from donewhen.agents.hooks import HOOKS
 from donewhen.errors import DonewhenError
 from donewhen.flows.beats import beats
@@ -100,7 +100,7 @@ def _action(store: Store, session: str, said: str, seconds: float) -> Action:
         raise DonewhenError("the Prefect that this session's settings lead to has not given it the goal")
     if store.cursor.contract.meaning != goal.meaning:
         raise DonewhenError("the goal was amended after it was attached")
-    answer, blocked = Answer(None), None
+    answer, blocked = Ending(None), None
     for line in said.encode().splitlines(keepends=True):  # in a conversation, a question often follows that line
         answer.hear(line)
         blocked = answer.blocked or blocked

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from donewhen.agents.handshake import Answer
+from donewhen.agents.handshake import Ending
 from donewhen.report import markdown
 from donewhen.report.contract import prose
 from donewhen.system import text
@@ -40,7 +40,7 @@ def test_a_secret_is_masked_wherever_the_output_is_cut(size):
 
 
 def heard(output, stderr="", size=7):
-    answer = Answer(RECORD)
+    answer = Ending(RECORD)
     lines = Lines(answer.hear, 100)
     for start in range(0, len(output.encode()), size):
         lines.write(output.encode()[start : start + size])
@@ -91,7 +91,7 @@ def test_a_record_on_stderr_is_named():
     ],
 )
 def test_blocked_counts_only_as_the_last_line(output, reason):
-    answer = Answer(None)
+    answer = Ending(None)
     answer.hear(output.encode())
     assert answer.blocked == reason
 

@@ -1,17 +1,13 @@
-"""The agents. A new preset is one module, and one line in `PRESETS`."""
+"""The agents that a goal can name: a preset, or any command."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import SerializeAsAny
 
 from donewhen.agents.base import Agent
-from donewhen.agents.claude import Claude
-from donewhen.agents.codex import Codex
 from donewhen.agents.custom import Custom
-from donewhen.agents.gemini import Gemini
+from donewhen.agents.presets import PRESETS
 from donewhen.options import one_of, suggestion
-
-PRESETS: dict[str, type[Agent]] = {"codex": Codex, "claude": Claude, "gemini": Gemini}
 
 
 def _agent(data: Any) -> Agent:

@@ -1,4 +1,4 @@
-"""One action by one agent. It needs no Prefect and no goal state."""
+"""Runs one action of one agent. It needs no Prefect and no goal state."""
 
 import contextlib
 import functools
@@ -7,37 +7,52 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from donewhen.agents import message
 from donewhen.agents.base import Agent, Setting, Trouble, Usage
-from donewhen.agents.handshake import Answer
-from donewhen.system import process, text
+from donewhen.agents.handshake import Ending
+from donewhen.agents.idle import IdleClock
+from donewhen.system import files, process, text
 from donewhen.system.output import Lines, Log
 from donewhen.value import Stored
+
+MESSAGE_FILE = "message.md"
+"""The file beside an action's prompt and logs that holds the agent's last message."""
+
+_IDLE = "it printed nothing and changed no file"
 
 
 @dataclass(frozen=True)
 class Action(Stored):
-    """What an agent did. Until it has ended, this is what will stand if it is cut short."""
+    """What an agent did. While it runs, the fields say what will stand if it is cut short."""
 
     run_id: str
     agent: str
     rung: int = 0
     started_on: str = ""
-    """The whole tree before it."""
+    """The id of the whole tree before the action."""
     failure: str | None = "it was cut short"
-    """None if it ended by itself with exit 0, and shook hands where it had to."""
+    """Why it failed. None if it ended by itself with exit 0, and gave the record where one is needed."""
     remedy: str = "Finish the work, check what the last action left half done, and end normally."
     blocked: str | None = None
+    """The reason, if the last message ended with `BLOCKED: <reason>`."""
+    no_test: str | None = None
+    """The reason, if the last message ended with `NO TEST: <reason>`."""
+    disputes: tuple[str, ...] = ()
+    """The text after `DISPUTE:` in each such line at the end of the last message."""
     message: str = ""
+    """The end of the last message, on one line."""
+    headline: str = ""
+    """The first sentence of the last message."""
     last_line: str = ""
     warning: str | None = None
     usage: Usage = field(default_factory=Usage)
     seconds: float = 0
     trouble: Trouble | None = None
-    """Why it spends no run."""
+    """Why the agent could not work, in which case no run is spent."""
     wrote: tuple[str, ...] = ()
-    """Of the files that checks read."""
+    """The files that checks read and that the action wrote."""
     ended_on: str = ""
-    """The whole tree after it, if its run ended before an audit."""
+    """The id of the whole tree after the action, if its run ended before an audit."""
 
 
 def run_agent(
@@ -51,33 +66,44 @@ def run_agent(
     marker: str | None = None,
     watch: Callable[[Action, str], str | None] = lambda action, activity: None,
 ) -> Action:
-    """The logs go beside the prompt. `watch` is told how things stand, and names a limit once one is crossed."""
-    started, over_since, answer = time.monotonic(), None, Answer(record)
+    """Run the agent on the prompt, and return `action` with what happened. The logs are written beside the prompt.
+
+    `watch` gets the action so far and the agent's activity several times a second, and returns a limit once it is
+    crossed.
+    """
+    started, over_since = time.monotonic(), None
+    ending, said, idle = Ending(record), Log(), IdleClock(agent.idle, setting.place.root)
 
     def hear(lines: bytes) -> None:
-        answer.hear(lines)
+        ending.hear(lines)
+        said.write(lines)
         setting.hear(lines)
 
     session = agent.session(replace(setting, hear=hear))
 
-    written = prompt.read_text("utf-8", "replace")
-    if agent.literal(written) != written:
-        prompt = prompt.with_name("stdin.md")
-        prompt.write_text(agent.literal(written), "utf-8")
-
     def so_far() -> Action:
         return replace(action, usage=session.usage, seconds=time.monotonic() - started)
 
+    def take(log: Log, lines: Lines, chunk: bytes) -> None:
+        idle.reset()
+        log.write(chunk)
+        lines.write(chunk)
+
     def tick() -> str | None:
         nonlocal over_since
+        usage = session.usage
         session.poll()
+        if session.usage != usage:  # a sub-agent may work without printing
+            idle.reset()
         limit = watch(so_far(), session.activity)
         if limit and session.interruptible:
             # The message that crosses the limit may be the agent's last, so give it a moment to end by itself.
             over_since = over_since or time.monotonic()
             if time.monotonic() - over_since >= 1:
                 return limit
-        return session.trouble.cause if session.trouble else None
+        if session.trouble:
+            return session.trouble.cause
+        return _IDLE if idle.has_run_out() else None
 
     out, err = Log(prompt.with_name("stdout.log")), Log(prompt.with_name("stderr.log"))
     lines, error_lines, ended = Lines(session.read, session.longest_line), Lines(session.read_stderr), None
@@ -87,9 +113,9 @@ def run_agent(
                 session.argv,
                 setting.place.with_variables(session.env),
                 timeout=min(agent.timeout, time_left),
-                stdin=prompt,
-                stdout=functools.partial(_read, out, lines),
-                stderr=functools.partial(_read, err, error_lines),
+                stdin=_stdin_for(agent, prompt),
+                stdout=functools.partial(take, out, lines),
+                stderr=functools.partial(take, err, error_lines),
                 marker=marker,
                 stop_signal=session.stop_signal,
                 tick=tick,
@@ -99,27 +125,41 @@ def run_agent(
         error_lines.close()
         stderr = err.excerpt(20_000)
         session.finish(None if not ended or ended.stopped else ended.code, stderr)
+        said.close()
+        last_message = message.whole(said)
+        with contextlib.suppress(OSError):  # like the logs, it is only a copy for people
+            files.write_whole(prompt.with_name(MESSAGE_FILE), last_message)
         watch(so_far(), session.activity)
 
     failure, remedy = session.failure, action.remedy
-    if ended.stopped:
+    if ended.stopped == _IDLE:
+        failure = f"it was stopped as idle: {_IDLE} for {text.duration(agent.idle or 0)}"
+        remedy = "Do not wait for a command that asks for input or never ends. Give a slow one a time limit."
+    elif ended.stopped:
         failure = f"it was stopped after {text.duration(ended.seconds)}: {ended.stopped}"
     elif ended.code:
         failure = failure or f"exit {ended.code}"
-    elif not failure and (failure := answer.miss(stderr)):
+    elif not failure and (failure := ending.miss(stderr)):
         remedy = "Do the work, then give the record exactly once, alone on the last line of your answer."
     return replace(
         so_far(),
         failure=failure and text.one_line(failure, 500),
         remedy=remedy,
-        blocked=answer.blocked,
-        message=answer.message,
-        last_line=text.one_line(answer.last_line, 160),
+        blocked=ending.blocked,
+        no_test=ending.no_test,
+        disputes=ending.disputes,
+        message=ending.message,
+        headline=message.headline(last_message),
+        last_line=text.one_line(ending.last_line, 160),
         warning=session.warning,
         trouble=session.trouble,
     )
 
 
-def _read(log: Log, lines: Lines, chunk: bytes) -> None:
-    log.write(chunk)
-    lines.write(chunk)
+def _stdin_for(agent: Agent, prompt: Path) -> Path:
+    """Return the prompt's file, or a copy beside it if this agent needs parts of it escaped."""
+    written = prompt.read_text("utf-8", "replace")
+    if (literal := agent.literal(written)) == written:
+        return prompt
+    files.write_whole(copy := prompt.with_name("stdin.md"), literal)
+    return copy

@@ -96,6 +96,8 @@ class Agent(Options, ABC):
     """What reports call it."""
     timeout: Seconds = 1800
     """How long one action may take."""
+    idle: Seconds | None = None
+    """How long an action may print nothing and change no file before it is ended. By default there is no limit."""
 
     reports: ClassVar[tuple[str, ...]]
     """Which of the limits `tokens` and `cost` it is known to report on."""

@@ -1,12 +1,13 @@
-"""Reads an agent's answer for the record and for `BLOCKED:`, in constant memory."""
+"""Reads how an agent's answer ends: with the record, or with lines of `BLOCKED:`, `NO TEST:` and `DISPUTE:`."""
 
 import re
 
 from donewhen.system import text
 
-_BLOCKED = re.compile(r"[\s*_`#>]*BLOCKED[*_]*:[\s*_]*(.*?)[\s*_]*")
+# Models dress such a line in Markdown: as a list item, a quotation, code or bold text.
+_SIGNAL = re.compile(r"[\s\ufeff*_`#>-]*(?:\d+\. [*_`]*)?(BLOCKED|NO TEST|DISPUTE)[*_]*:(?:[*_]+(?!\S))?(.*)")
 _QUOTES = str.maketrans("“”„‘’'", '""""""')
-_KEPT = 8000
+_KEPT = 32_000
 
 
 def fill(record: str, run_id: str, snapshot_id: str) -> str:
@@ -17,7 +18,9 @@ def _loosely(line: str) -> str:
     return re.sub(r"[\s`*\ufeff\u200b]", "", text.printable(line)).translate(_QUOTES).casefold()
 
 
-class Answer:
+class Ending:
+    """The end of an answer, kept in constant memory."""
+
     def __init__(self, record: str | None) -> None:
         self._record = record
         self._times = 0
@@ -39,7 +42,7 @@ class Answer:
 
     @property
     def message(self) -> str:
-        """The end of the answer, on one line."""
+        """Return the end of the answer, on one line."""
         return text.tail(" ".join(text.safe(self._ending).split()), 500)
 
     @property
@@ -48,11 +51,34 @@ class Answer:
 
     @property
     def blocked(self) -> str | None:
-        match = _BLOCKED.fullmatch(self.last_line)
-        return (text.one_line(match[1], 600) or "no reason given") if match else None
+        """Return the reason, if the very last line is `BLOCKED: <reason>`."""
+        match = _SIGNAL.fullmatch(self.last_line)
+        return _reason(match[2]) if match and match[1] == "BLOCKED" else None
+
+    @property
+    def no_test(self) -> str | None:
+        reasons = self._signalled("NO TEST")
+        return _reason(reasons[-1]) if reasons else None
+
+    @property
+    def disputes(self) -> tuple[str, ...]:
+        # Underscores are kept, since a test's name may begin with them.
+        disputes = (text.one_line(dispute.strip(" *"), 2000) for dispute in self._signalled("DISPUTE"))
+        return tuple(dict.fromkeys(filter(None, disputes)))
+
+    def _signalled(self, word: str) -> list[str]:
+        """Return what follows `word:` in the closing lines. Only other such lines and the record may come after."""
+        found = []
+        for line in reversed(self._lines):
+            match = _SIGNAL.fullmatch(text.safe(line).strip())
+            if not match and line != self._record:
+                break
+            if match and match[1] == word:
+                found.append(match[2])
+        return found[::-1]
 
     def miss(self, stderr: str) -> str | None:
-        """How the answer fails to shake hands, if it does."""
+        """Return what is wrong, if a record is needed and does not stand exactly once, as the last line."""
         record = self._record
         if record is None or (self._times == 1 and self._last == record.encode()):
             return None
@@ -70,6 +96,10 @@ class Answer:
         if any(record in line for line in lines):
             return "a near miss: the record shares its line with other text"
         return f"no record; the last line is: {text.one_line(lines[-1], 200)}" if lines else "no record, and no output"
+
+
+def _reason(written: str) -> str:
+    return text.one_line(written.strip(" \t*_"), 600) or "no reason given"
 
 
 def _difference(line: str, record: str) -> str:

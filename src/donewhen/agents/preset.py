@@ -14,7 +14,7 @@ from pydantic import AfterValidator, WithJsonSchema
 from donewhen.agents import events
 from donewhen.agents.base import Agent, Session, Setting, Trouble, Usage
 from donewhen.agents.events import Event
-from donewhen.options import Text
+from donewhen.options import Seconds, Text
 from donewhen.system import process, text
 from donewhen.system.output import Lines
 
@@ -32,6 +32,22 @@ def _argument(value: str) -> str:
 Argument = Annotated[str, AfterValidator(_argument), WithJsonSchema({"type": ["string", "number", "boolean"]})]
 
 
+@dataclass(frozen=True)
+class Hooks:
+    """What differs between the hooks of one CLI and another's."""
+
+    settings: str
+    """The project's file that holds the hooks."""
+    trust: str
+    """What a person must do before the hooks run."""
+    stop: str = "Stop"
+    """The name of the event that fires when the agent would stop."""
+    said: str = "last_assistant_message"
+    """The field of that event that holds the agent's answer."""
+    per_second: int = 1
+    """How many units of a hook's `timeout` make a second."""
+
+
 class Preset(Agent):
     use: Text
     """The preset: codex, claude or gemini."""
@@ -39,6 +55,8 @@ class Preset(Agent):
     """The model, as the CLI names it. By default the CLI chooses."""
     args: tuple[Argument, ...] = ()
     """More arguments for the CLI. One that sets its permissions replaces the preset's."""
+    idle: Seconds | None = 600
+    """How long an action may print nothing and change no file before it is ended."""
 
     permissions: ClassVar[tuple[str, ...]]
     """The arguments that grant what `may` describes."""
@@ -47,6 +65,8 @@ class Preset(Agent):
     overrides: ClassVar[tuple[str, ...]]
     """The flags that take their place when they are in `args`."""
     may: ClassVar[str]
+    hooks: ClassVar[Hooks | None] = None
+    """How `attach` gates a session of this CLI, if it can."""
 
     @property
     def label(self) -> str:

@@ -11,7 +11,7 @@ from typing import ClassVar
 from donewhen.agents import refusals
 from donewhen.agents.base import Session, Setting, Trouble
 from donewhen.agents.events import Event
-from donewhen.agents.preset import EventSession, Preset, home_of, own_folder, snapshot_folder
+from donewhen.agents.preset import EventSession, Hooks, Preset, home_of, own_folder, snapshot_folder
 
 # Adds the shell to `auto_edit`, where `yolo` would allow every tool. Any rule of the user's outranks priority 0.
 # A rule without a pattern still refuses everyday commands, such as `git -c user.name=x commit`.
@@ -121,6 +121,14 @@ class Gemini(Preset):
     overrides: ClassVar = ("--approval-mode", "--yolo", "-y")
     may: ClassVar = (
         "trusts the workspace's settings, and may edit it, fetch pages and run any command as you, unconfined"
+    )
+    hooks: ClassVar = Hooks(
+        ".gemini/settings.json",
+        "Start `gemini` in the workspace itself, not below it, and trust the folder. "
+        "Headless, set GEMINI_CLI_TRUST_WORKSPACE=true: --skip-trust skips the hooks in silence.",
+        stop="AfterAgent",
+        said="prompt_response",
+        per_second=1000,
     )
 
     def literal(self, prompt: str) -> str:

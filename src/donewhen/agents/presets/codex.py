@@ -11,7 +11,7 @@ from typing import ClassVar
 from donewhen.agents import refusals
 from donewhen.agents.base import Session, Setting, Trouble
 from donewhen.agents.events import Event
-from donewhen.agents.preset import PATIENCE, EventSession, Preset, home_of, own_folder
+from donewhen.agents.preset import PATIENCE, EventSession, Hooks, Preset, home_of, own_folder
 from donewhen.system import text
 
 # Codex obeys any Retry-After in silence. This filter adds to its log only the lines that name the delay.
@@ -138,6 +138,11 @@ class Codex(Preset):
     may: ClassVar = (
         "may run commands in its sandbox: they read any file, write only in the workspace, its git folders"
         " and temporary folders, and have no network unless your Codex settings allow it"
+    )
+    hooks: ClassVar = Hooks(
+        ".codex/hooks.json",
+        'Start `codex` in the workspace, trust the folder, and trust the hooks at "Hooks need review": '
+        "until then it skips them in silence. `codex exec` needs --trust --dangerously-bypass-hook-trust.",
     )
 
     def own_paths(self, env: Mapping[str, str]) -> list[Path]:

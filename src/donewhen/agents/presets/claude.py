@@ -10,7 +10,7 @@ from typing import ClassVar
 from donewhen.agents import refusals
 from donewhen.agents.base import Session, Setting, Trouble
 from donewhen.agents.events import Event
-from donewhen.agents.preset import EventSession, Preset, home_of, own_folder, snapshot_folder
+from donewhen.agents.preset import EventSession, Hooks, Preset, home_of, own_folder, snapshot_folder
 
 _INPUT = ("input_tokens", "cache_creation_input_tokens")
 _KINDS = {
@@ -122,6 +122,9 @@ class Claude(Preset):
     overrides: ClassVar = ("--permission-mode", "--dangerously-skip-permissions")
     may: ClassVar = (
         "may edit the workspace and run any command as you, with no sandbox unless your Claude Code settings have one"
+    )
+    hooks: ClassVar = Hooks(
+        ".claude/settings.local.json", "Start `claude` in the workspace, and trust the folder if it asks."
     )
 
     def own_paths(self, env: Mapping[str, str]) -> list[Path]:
