@@ -25,7 +25,9 @@ def whole(log: Log) -> str:
 
 def headline(message: str) -> str:
     """Return the first sentence of the message. A title or a line of code is taken only if there is no prose."""
-    prose, others, fence = [], [], ""
+    prose: list[str] = []
+    others: list[str] = []
+    fence = ""
     for line in (line.strip()[:1000] for line in message.split("\n")):
         if found := _FENCE.match(line):
             if not fence:
