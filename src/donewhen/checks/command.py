@@ -4,12 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
+from donewhen import shell
 from donewhen.checks.base import Verdict
 from donewhen.checks.context import CheckContext, Ran
 from donewhen.checks.run import CommandCheck
 from donewhen.options import Regex, Text
 from donewhen.runners.trace import CommandTrace
-from donewhen.system import shell
 
 
 class Command(CommandCheck):

@@ -11,7 +11,7 @@ from donewhen.copies.copy import Copy
 from donewhen.runners.starters import starters
 from donewhen.runners.tools import LINTERS
 from donewhen.runners.trace import CommandTrace
-from donewhen.system import process, shell
+from donewhen.system import process
 from donewhen.system.place import Place
 from donewhen.system.sandbox import Sandbox
 from donewhen.workspace.workspace import look_at
@@ -72,6 +72,6 @@ def runs_known_runner(root: Path, command: str) -> bool:
 
 def _lints(root: Path, check: Tests) -> str:
     trace = CommandTrace(root).follow(check.tests)
-    programs = {words[0] for words in shell.calls(trace.text)}
+    programs = {call.program for call in trace.calls}
     linters = sorted((trace.tools & LINTERS.keys()) | (programs & _OTHER_LINTERS))
     return f"It also runs {', '.join(linters)}, which must pass too." if linters else ""

@@ -15,6 +15,7 @@ from typing import ClassVar, Self
 
 from pydantic import model_validator
 
+from donewhen import shell
 from donewhen.checks.base import Check, Verdict
 from donewhen.checks.context import CheckContext, Ran
 from donewhen.options import OptionError
@@ -23,7 +24,7 @@ from donewhen.runners.base import Launch
 from donewhen.runners.report import Report
 from donewhen.runners.tools import TOOLS
 from donewhen.runners.trace import CommandTrace
-from donewhen.system import files, noise, patterns, process, shell, text
+from donewhen.system import files, noise, patterns, process, text
 from donewhen.system.output import Lines, Log
 
 DEFAULT_REPORT = "$DONEWHEN_JUNIT"
@@ -85,7 +86,7 @@ class CommandCheck(Check):
         absent = [name for name in needed if not shutil.which(name, path=path)]
         if ran.exit.code == 127:
             named = re.findall(r"^bash: (?:line \d+: )?(\S+): command not found", ran.ending, re.MULTILINE)
-            absent += [words[0] for words in shell.calls(self.script) if words[0] in named]
+            absent += [name for name in named if name in shell.words_in(self.script)]
         if absent:
             return Verdict("missing", f"`{absent[0]}` is not on PATH", f"Install `{absent[0]}`.", unfalsifiable=True)
         lacking = re.search(r"(?m)^\S*python[\d.]*: No module named (\w+)$", ran.ending) if ran.exit.code else None

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from donewhen.runners.tools import RUNNERS
-from donewhen.runners.trace import MAKEFILES
+from donewhen.shell.recipes import MAKEFILES
 from donewhen.system import files
 
 _LOCK_FILES = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "package-lock.json": "npm"}

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from donewhen.system.shell import can_fail, needed_programs
+from donewhen.shell import can_fail, needed_programs
 
 
 @pytest.mark.parametrize(
