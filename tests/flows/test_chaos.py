@@ -1,5 +1,6 @@
 """`kill -9` at random moments of each command that writes. `make chaos` raises CHAOS_KILLS, the total."""
 
+import glob
 import itertools
 import json
 import os
@@ -43,7 +44,7 @@ def project(request, tmp_path):
         ]
 
     until(lambda: not left_over(), 30)
-    assert not [path for path in temporary.glob("donewhen-*/*") if path.name != "new"]  # that is an empty lock
+    assert not [path for path in temporary.glob("donewhen-*/*/*") if path.name != "new"]  # that is an empty lock
 
 
 class Killer:
@@ -53,15 +54,17 @@ class Killer:
         self.project, self.span, self.left = project, span, KILLS
         self.random, self.log = random.Random(1), project.side / "log"
 
+    def _scratch_folders(self):
+        return set(glob.glob("donewhen-*/*", root_dir=self.project.env["TMPDIR"]))
+
     def _started(self, argv):
         self.log.write_text("")
-        self.old = set(os.listdir(self.project.env["TMPDIR"]))
+        self.old = self._scratch_folders()
         return started(argv, self.log, cwd=self.project.root, env=self.project.env)
 
     def _until_at_work(self, runner):
         def is_at_work():
-            new = set(os.listdir(self.project.env["TMPDIR"])) - self.old
-            return runner.poll() is not None or any(name.startswith("donewhen-") for name in new)
+            return runner.poll() is not None or self._scratch_folders() - self.old
 
         until(is_at_work, 300, pause=0.01)
 

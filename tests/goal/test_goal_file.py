@@ -54,6 +54,9 @@ def load(tmp_path):
         (VALID + "inbox: {path: in, archive: in/old}\n", 6, "inside the inbox"),
         (VALID + "inbox: .\n", 6, "hold the workspace"),
         (VALID + 'record: "a\\nb"\n', 6, "one line"),
+        (VALID + "sandbox: on\n", 6, "`auto`, `required` or `off`"),
+        (VALID + "sandbox:\n  hide: [a]\n  wirte: [b]\n", 8, "Did you mean `write`?"),
+        (VALID + "sandbox:\n  hide: [a]\n  write: b\n", 8, "expected a list"),
         (VALID + "format: 2\n", 6, "Upgrade"),
         ("objective: x\n\trequirements: []\n", 2, "not valid YAML"),
         ("objective: &a [*a]\n", 1, "refers to itself"),
@@ -66,6 +69,12 @@ def test_a_bad_goal_is_refused_with_file_line_and_fix(load, content, line, said)
         load(content)
     assert f"goal.yaml:{line}: " in str(refusal.value)
     assert said in str(refusal.value)
+
+
+def test_the_default_sandbox_does_not_change_what_a_goal_means(load):
+    same = {load(VALID + line).meaning for line in ("", "sandbox: auto\n", "sandbox: {}\n")}
+    assert len(same) == 1
+    assert not same & {load(VALID + line).meaning for line in ("sandbox: off\n", "sandbox: {write: [a]}\n")}
 
 
 def test_goals_past_a_limit_are_refused(load):

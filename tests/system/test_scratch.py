@@ -3,7 +3,10 @@ import subprocess
 import sys
 import tempfile
 
-from donewhen.system.scratch import scratch_folder
+import pytest
+
+from donewhen.errors import DonewhenError
+from donewhen.system.scratch import scratch_folder, scratch_root
 
 DIES = """
 import os
@@ -18,7 +21,14 @@ def test_the_folder_of_a_killed_command_is_cleared_and_one_in_use_is_not(tmp_pat
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with scratch_folder() as first:
         subprocess.run([sys.executable, "-c", DIES], env=os.environ | {"TMPDIR": str(tmp_path)})
-        assert len(os.listdir(tmp_path)) == 2
+        assert len(os.listdir(scratch_root())) == 2
         with scratch_folder() as second:
-            assert set(tmp_path.resolve().iterdir()) == {first, second}
-    assert not os.listdir(tmp_path)
+            assert set(scratch_root().iterdir()) == {first, second}
+    assert not os.listdir(scratch_root())
+
+
+def test_a_link_in_place_of_the_root_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    scratch_root().symlink_to(tmp_path)
+    with pytest.raises(DonewhenError, match="not a folder of yours"), scratch_folder():
+        pass

@@ -24,11 +24,12 @@ from donewhen.copies.surroundings import Surroundings
 from donewhen.errors import DonewhenError
 from donewhen.system.files import purge
 from donewhen.system.place import Place
+from donewhen.system.sandbox import Sandbox
 from donewhen.workspace.git import GITLINK
 from donewhen.workspace.repository import Repository
 from donewhen.workspace.workspace import Tree, Workspace
 
-__all__ = ["Copy", "CopyError", "copy_of", "oversized"]
+__all__ = ["CopiedWorkspace", "Copy", "CopyError", "copy_of", "oversized"]
 
 _idle: weakref.WeakKeyDictionary[Workspace, dict[bool, list[Mirror]]] = weakref.WeakKeyDictionary()
 """The mirrors that earlier copies left, with what is ignored and without."""
@@ -45,6 +46,12 @@ def _explained() -> Iterator[None]:
         raise CopyError(f"a copy of the workspace could not be made: {error}. {advice}") from error
     except (DonewhenError, subprocess.TimeoutExpired, ValueError, LookupError, TypeError, RecursionError) as error:
         raise CopyError(f"a copy of the workspace could not be made: {error}") from error
+
+
+class CopiedWorkspace(Workspace):
+    """The workspace of a copy. Whatever runs in it must use its sandbox, which keeps the original read-only."""
+
+    sandbox = Sandbox()
 
 
 @dataclass(frozen=True)
@@ -176,7 +183,8 @@ def copy_of(
             def translate(words: str) -> str:
                 return plan.paths.translate(place.translate(words))
 
-            copy = Copy(source, inside, Place(inside.root, around.variables(), place.sandbox, translate), mirror, plan)
+            inside.sandbox = _sandbox_in(inside, place.sandbox, repositories, plan)
+            copy = Copy(source, inside, Place(inside.root, around.variables(), inside.sandbox, translate), mirror, plan)
             if commit:
                 now, wanted = repositories[0].files, checkout.listing(source, commit)
                 copy._put(source, {path for path, _ in now.items() ^ wanted.items()}, commit)
@@ -193,10 +201,21 @@ def copy_of(
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _workspace_in(mirror: Mirror, source: Workspace, scratch: Path) -> Workspace:
+def _workspace_in(mirror: Mirror, source: Workspace, scratch: Path) -> CopiedWorkspace:
     top = Path(mirror.folder + str(source.repository.top))
     repository = Repository(top, top / ".git", top / ".git", source.repository.prefix)
-    return Workspace(top / repository.prefix, repository, scratch, scratch, source.outside)
+    return CopiedWorkspace(top / repository.prefix, repository, scratch, scratch, source.outside)
+
+
+def _sandbox_in(inside: Workspace, sandbox: Sandbox, repositories: list[checkout.Revision], plan: Plan) -> Sandbox:
+    """Return a sandbox in which the copy is writable, and all that it is a copy of is read-only."""
+    originals = list(map(Path, plan.paths.places))
+    for source, _, _ in repositories:
+        originals += [source.repository.git_dir, source.repository.common_dir, *source.object_folders]
+    hidden = [Path(plan.paths.target(str(path))) for path in sandbox.hidden_by_choice]
+    sandbox = sandbox.sealing(*originals).writing(Path(plan.paths.mirror)).hiding(*sandbox.hidden_by_choice, *hidden)
+    repository = inside.repository
+    return sandbox.committing_in(repository.top, repository.git_dir, repository.common_dir)
 
 
 def _project(source: Workspace) -> Path:

@@ -3,7 +3,7 @@
 import functools
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, SerializeAsAny, field_validator, model_validator
 
@@ -92,6 +92,16 @@ class Inbox(Options):
         return self.archive or f"{Path(self.path)}.archive"
 
 
+class SandboxPaths(Options):
+    write: list[Text] = []
+    """More paths that agents and checks may write."""
+    hide: list[Text] = []
+    """More paths that they cannot see."""
+
+
+SandboxMode = Literal["auto", "required", "off"]
+
+
 class Goal(Options):
     """A goal file. `Goal.load(path)` reads one."""
 
@@ -117,6 +127,8 @@ class Goal(Options):
     """Ignored paths that are too big to copy, and that checks only read. They are linked into a copy."""
     clean_checkout: bool = False
     """Once all passes, run the commands again in a copy that holds nothing ignored."""
+    sandbox: SandboxMode | SandboxPaths = "auto"
+    """How agents and checks are confined. `auto` takes the best sandbox that works, and `required` stops with none."""
     inbox: Inbox | None = None
     record: Text | None = None
     """The line with which an action must end its answer."""
@@ -147,6 +159,16 @@ class Goal(Options):
     @classmethod
     def _path_alone(cls, value: Any) -> Any:
         return {"path": value} if isinstance(value, str) else value
+
+    @field_validator("sandbox", mode="before")
+    @classmethod
+    def _mode_or_paths(cls, value: Any) -> Any:
+        if isinstance(value, dict | SandboxPaths):
+            paths = SandboxPaths.model_validate(value)
+            return paths if paths.write or paths.hide else "auto"
+        if value not in get_args(SandboxMode):
+            raise ValueError("write `auto`, `required` or `off`, or more paths as `{write: [PATH], hide: [PATH]}`")
+        return value
 
     @model_validator(mode="before")
     @classmethod
@@ -190,6 +212,6 @@ class Goal(Options):
 
     @functools.cached_property
     def meaning(self) -> str:
-        """The same for files that differ only in comments, layout, or defaults spelled out."""
+        """Return a digest that is the same for files that differ only in comments, layout, or defaults spelled out."""
         stated = self.model_dump(exclude_defaults=True, by_alias=True, exclude={"id"})
         return files.digest([self.id, stated])

@@ -17,6 +17,7 @@ from donewhen.checks.find_suite import FoundSuite, find_suite
 from donewhen.checks.held_out import HeldOut
 from donewhen.copies.copy import Copy, copy_of
 from donewhen.errors import DonewhenError, UsageError
+from donewhen.goal import confinement
 from donewhen.goal.model import Requirement
 from donewhen.planning import draft
 from donewhen.planning.draft import Changes, NewFile, Objection
@@ -25,8 +26,6 @@ from donewhen.planning.trial import look_over, try_draft
 from donewhen.proof.rows import Row
 from donewhen.report.observer import observer
 from donewhen.system import files, process, text
-from donewhen.system.place import Place
-from donewhen.system.sandbox import Sandbox
 from donewhen.workspace.repository import Repository
 from donewhen.workspace.workspace import Workspace
 
@@ -86,7 +85,7 @@ class Planner:
 
     def _copy(self, *commands: str) -> contextlib.AbstractContextManager[Copy]:
         suite = [self.found.check.tests] if self.found else []
-        place = Place(self._workspace.root, process.inherited_environment(), Sandbox())
+        place = confinement.without_a_goal(self._workspace, process.inherited_environment())
         return copy_of(self._workspace, self._tree, place, commands=[*suite, *commands])
 
     def _find_suite(self) -> None:
@@ -134,8 +133,7 @@ class Planner:
         paths = {"ENVELOPE": envelope, "USAGE": usage, "PLAN": self._plan_file}
         paths |= {"HELD_OUT": self._held} if self._hold_out else {}
         place = copy.place.with_variables({f"DONEWHEN_{name}": str(path) for name, path in paths.items()})
-        # The presets let an agent into the folder of a snapshot, and the desk lies outside its workspace too.
-        setting = Setting(place, usage, git_folders=[self._desk], snapshot=self._desk)
+        place = place.confined(place.sandbox.writing(self._desk))
         spent, causes = self.usage, []
 
         def watch(action: Action, activity: str) -> None:
@@ -146,6 +144,10 @@ class Planner:
         while self._agents:
             agent, spent = self._agents[0], self.usage
             files.remove(usage)
+            # The presets let an agent into the folder of a snapshot, and the desk lies outside its workspace too.
+            setting = Setting(
+                confinement.for_planner(place, agent), usage, git_folders=[self._desk], snapshot=self._desk
+            )
             pending = Action(uuid.uuid4().hex, text.one_line(agent.label))
             action = run_agent(agent, pending, envelope, setting, watch=watch)
             if not action.trouble:

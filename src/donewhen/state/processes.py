@@ -24,8 +24,12 @@ def is_live(claim: Record) -> bool:
 
 
 def descends_from(marker: str) -> bool:
-    """Whether this process, or one above it, has that variable."""
+    """Return whether this process, or one above it, has that variable."""
     for process in (psutil.Process(), *psutil.Process().parents()):
+        # From inside a sandbox the warden's variables cannot be read, so it also names them on its command line.
+        with contextlib.suppress(psutil.Error):
+            if any(marker in argument.split() for argument in process.cmdline()):
+                return True
         with contextlib.suppress(psutil.Error):
             if marker in process.environ():
                 return True
@@ -33,14 +37,14 @@ def descends_from(marker: str) -> bool:
 
 
 def _space() -> str:
-    """Equal for runners that can see each other's process ids."""
+    """Return a text that is equal for runners that can see each other's process ids."""
     boot = Path("/proc/sys/kernel/random/boot_id")
     here = [boot.read_text().strip(), os.readlink("/proc/self/ns/pid")] if boot.exists() else []
     return " ".join([socket.gethostname(), *here])
 
 
 def _started(pid: int) -> str | None:
-    """Tells a process from a later one with its id. None if it is dead."""
+    """Return when a process started, which tells it from a later one with its id. Return None if it is dead."""
     try:
         process = psutil.Process(pid)
         if process.status() == psutil.STATUS_ZOMBIE:

@@ -1,4 +1,8 @@
-"""Runs a child process under a warden, so that nothing it starts outlives it."""
+"""Runs a child process in its sandbox and under a warden, so that nothing it starts outlives it.
+
+The warden runs inside bubblewrap or Seatbelt. So it signals the command itself and sees the command's own exit code,
+and a sandbox that fails to start leaves no receipt.
+"""
 
 import contextlib
 import json
@@ -18,12 +22,14 @@ from donewhen.errors import DonewhenError
 from donewhen.system import text, warden
 from donewhen.system.output import Log, Sink
 from donewhen.system.place import Place
+from donewhen.system.sandbox import Sandbox
 
 TRY_LATER = 75
 CANNOT_START = (126, 127)
 TIMED_OUT = "timed out"
 
 _TICK = 0.2
+_INSIDE = "DONEWHEN_INSIDE_"
 _USERS_OWN = "DONEWHEN_USERS_OWN"
 _PER_RUN = {f"DONEWHEN_{name}" for name in ("BASE", "ENVELOPE", "JUNIT", "SNAPSHOT", "SNAPSHOT_ID", "USAGE")}
 
@@ -72,26 +78,29 @@ def run(
     """Run to the end. `tick` is called several times a second, and stops the process by returning a reason.
 
     Without `stderr`, both streams go to `stdout`. `marker` is a NAME=VALUE by which `warden.sweep` finds strays.
-    Raises DonewhenError if the warden failed, since how the command fared is then not known.
+    Raises DonewhenError if the warden or the sandbox failed, since how the command fared is then not known.
     """
     marker = marker or f"DONEWHEN_PROCESS_{uuid.uuid4().hex}=1"
     name, _, value = marker.partition("=")
     started = ticked = time.monotonic()
     stopped = None
+    sandbox = _with_handed_files(place.sandbox, place.env)
+    start = [*sandbox.prefix(place.root), sys.executable, "-I", "-S", warden.__file__]
+    goals = " ".join(variable for variable in place.env if variable.startswith(_INSIDE))
     theirs, ours = os.pipe()
     our_receipt, their_receipt = os.pipe()
     os.set_blocking(our_receipt, False)
-    orders = [str(theirs), str(their_receipt), f"{stop_signal:d}", marker, _psutil_folder()]
+    orders = [str(theirs), str(their_receipt), f"{stop_signal:d}", marker, _psutil_folder(), goals, *sandbox.fence()]
     ending = bytearray()
 
     def take_errors(chunk: bytes) -> None:
-        ending[:] = chunk[-1000:]
+        ending[:] = (ending + chunk[-1000:])[-1000:]
         (stderr or stdout)(chunk)
 
     with open(ours, "wb") as lifeline, open(our_receipt, "rb", 0) as receipt, selectors.DefaultSelector() as selector:
         with open(theirs, "rb"), open(their_receipt, "wb"), stdin.open("rb") as source:
             process = subprocess.Popen(
-                [sys.executable, "-I", "-S", warden.__file__, *orders, *map(place.translate, argv)],
+                [*start, *orders, "--", *map(place.translate, argv)],
                 cwd=place.root,
                 env={**place.env, name: value},
                 stdin=source,
@@ -125,8 +134,25 @@ def run(
     return Exit(process.returncode, time.monotonic() - started, stopped)
 
 
+def _with_handed_files(sandbox: Sandbox, env: Mapping[str, str]) -> Sandbox:
+    """Open the sandbox for the files that donewhen hands to a command through its variables."""
+    if not sandbox.kind:
+        return sandbox
+    if envelope := env.get("DONEWHEN_ENVELOPE"):
+        sandbox = sandbox.showing(Path(envelope))
+    for file in (Path(env[name]) for name in ("DONEWHEN_JUNIT", "DONEWHEN_USAGE") if env.get(name)):
+        if file.parent.resolve() not in sandbox.rules:
+            sandbox = sandbox.writing(file.parent)
+            continue
+        # The folder has a rule of its own, so only the file is opened, and for that it must exist.
+        if not file.exists():
+            file.write_text("{}")
+        sandbox = sandbox.writing(file)
+    return sandbox
+
+
 def _psutil_folder() -> str:
-    """Found without the cost of importing it."""
+    """Return the folder from which psutil is imported, without the cost of importing it."""
     found = find_spec("psutil")
     assert found and found.origin
     return str(Path(found.origin).parents[1])
@@ -147,12 +173,15 @@ def _pump(selector: selectors.BaseSelector, process: subprocess.Popen[bytes]) ->
 
 
 def run_script(script: str, place: Place, timeout: float = 1800) -> str | None:
-    """None if it ran well, else what went wrong."""
+    """Run a bash script. Return what went wrong, or None if it ran well."""
     log = Log()
     ended = run(bash(script), place, timeout=timeout, stdout=log.write)
     log.close()
-    cause = ended.stopped or f"exited {ended.code}"
-    return f"`{script}` {cause}: {text.last_line(log.excerpt(1000))}" if ended.code else None
+    if not ended.code:
+        return None
+    cause, output = ended.stopped or f"exited {ended.code}", log.excerpt(20_000)
+    refusal = place.sandbox.refused_write(output)
+    return f"`{script}` {cause}: {refusal or text.last_line(log.excerpt(1000))}"
 
 
 def bash(script: str) -> list[str]:

@@ -3,28 +3,45 @@
 import contextlib
 import fcntl
 import os
+import stat
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from donewhen.errors import DonewhenError
 from donewhen.system import files
 
-_PREFIX, _LOCK = "donewhen-scratch-", "in-use"
+_LOCK = "in-use"
+
+
+def scratch_root() -> Path:
+    """Return the folder that holds all of this user's scratch folders, so that a sandbox can hide them at once."""
+    return Path(tempfile.gettempdir()).resolve() / f"donewhen-scratch-{os.getuid()}"
 
 
 @contextlib.contextmanager
 def scratch_folder() -> Iterator[Path]:
-    for lock in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/{_LOCK}"):
-        with contextlib.suppress(OSError), lock.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if lock.parent.lstat().st_uid == os.getuid() and not lock.parent.is_symlink():
-                for path in set(lock.parent.iterdir()) - {lock}:  # the lock last, in case this is killed too
-                    files.purge(path)
-                files.purge(lock.parent)
+    root = scratch_root()
+    with contextlib.suppress(FileExistsError):
+        root.mkdir(0o700)
+    status = root.lstat()
+    if status.st_uid != os.getuid() or not stat.S_ISDIR(status.st_mode):
+        raise DonewhenError(f"{root} is not a folder of yours. Remove it, or set TMPDIR to another folder")
+    _clear_abandoned(root)
     with (
-        tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True) as name,
+        tempfile.TemporaryDirectory(prefix="", dir=root, ignore_cleanup_errors=True) as name,
         Path(name, "new").open("wb") as file,
     ):
         fcntl.flock(file, fcntl.LOCK_EX)
         Path(name, "new").rename(Path(name, _LOCK))  # only now, or another could take it for a dead one's
-        yield Path(name).resolve()
+        yield Path(name)
+
+
+def _clear_abandoned(root: Path) -> None:
+    for lock in root.glob(f"*/{_LOCK}"):
+        with contextlib.suppress(OSError), lock.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if not lock.parent.is_symlink():
+                for path in set(lock.parent.iterdir()) - {lock}:  # the lock last, in case this is killed too
+                    files.purge(path)
+                files.purge(lock.parent)

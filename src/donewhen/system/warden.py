@@ -1,9 +1,11 @@
 """Runs one command, and outlives it just long enough to end all that it started.
 
-    python -I -S warden.py LIFELINE_FD RECEIPT_FD STOP_SIGNAL MARKER PSUTIL_FOLDER PROGRAM [ARG]...
+    python -I -S warden.py LIFELINE_FD RECEIPT_FD STOP_SIGNAL MARKER PSUTIL_FOLDER GOALS FENCE [WRITABLE]... -- COMMAND
 
 The lifeline is a pipe from the runner. When it closes, on purpose or by `kill -9`, the command is stopped.
 The warden writes a byte to the receipt last of all, so that a crash of its own is not taken for the command's exit.
+GOALS names the goals that the command works for, to whoever looks at the list of processes.
+FENCE says what Landlock is to keep in: nothing, signals, or signals and all writes but those to WRITABLE.
 A warden starts for every command, so it imports next to nothing until there is something to sweep.
 """
 
@@ -13,7 +15,12 @@ import signal
 import sys
 
 GRACE = 5
-_SET_CHILD_SUBREAPER = 36
+NOTHING, SIGNALS, WRITES = "nothing", "signals", "writes"
+_SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 36, 38
+_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
+# Landlock's rights: to write a file, to cut one short, and to make, remove or move the entries of a folder.
+_WRITE_FILE, _TRUNCATE, _CHANGE_FOLDER = 1 << 1, 1 << 14, 0b11_1111_1111 << 4
+_SCOPE_SIGNALS = 2
 
 
 def sweep(marker: str, *, descendants: bool = False) -> None:
@@ -27,7 +34,7 @@ def sweep(marker: str, *, descendants: bool = False) -> None:
     for signum in (signal.SIGTERM, *[signal.SIGKILL] * 10):
         found = {p for p in psutil.process_iter(["environ"]) if (p.info["environ"] or {}).get(name) == value}
         found.update(me.children(recursive=True) if descendants else ())
-        found.discard(me)
+        found -= {me, me.parent()}  # bubblewrap, above a warden, has the marker too
         if not found:
             return
         for process in found:
@@ -36,12 +43,50 @@ def sweep(marker: str, *, descendants: bool = False) -> None:
         psutil.wait_procs(list(found), timeout=1)
 
 
-def _adopt_orphans() -> bool:
-    if sys.platform != "linux":
-        return False
+def _libc(function: str, *arguments: int | bytes) -> int:
     import ctypes
 
-    return bool(ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
+    wide = [ctypes.c_long(each) if isinstance(each, int) else each for each in arguments]
+    result: int = getattr(ctypes.CDLL(None, use_errno=True), function)(*wide)
+    if result < 0:
+        raise OSError(ctypes.get_errno(), f"{function} {arguments[0]!r}: {os.strerror(ctypes.get_errno())}")
+    return result
+
+
+def _adopt_orphans() -> bool:
+    try:
+        return sys.platform == "linux" and _libc("prctl", _SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+    except OSError:
+        return False
+
+
+def landlock_version() -> int:
+    """Return the version of Landlock that the kernel offers, or 0."""
+    try:
+        return _libc("syscall", _CREATE_RULESET, 0, 0, 1) if sys.platform == "linux" else 0
+    except OSError:
+        return 0
+
+
+def _ruleset(fence: str, *writable: str) -> int | None:
+    """Build the Landlock rules for the command, and return their file descriptor."""
+    if fence == NOTHING:
+        return None
+    import struct
+
+    version = landlock_version()
+    on_files = _WRITE_FILE | (_TRUNCATE if version >= 3 else 0)
+    handled = on_files | _CHANGE_FOLDER if fence == WRITES else 0
+    scopes = _SCOPE_SIGNALS if version >= 6 else 0
+    if not handled and not scopes:
+        return None
+    ruleset = _libc("syscall", _CREATE_RULESET, struct.pack("=QQQ", handled, 0, scopes), 24, 0)
+    for path in filter(os.path.exists, writable):
+        opened = os.open(path, os.O_PATH)
+        rights = handled if os.path.isdir(path) else on_files
+        _libc("syscall", _ADD_RULE, ruleset, 1, struct.pack("=Qi", rights, opened), 0)
+        os.close(opened)
+    return ruleset
 
 
 def _reap(ended: dict[int, int]) -> bool:
@@ -59,7 +104,7 @@ def _watch(lifeline: int) -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _start(argv: tuple[str, ...], restored: set[signal.Signals]) -> int:
+def _start(argv: tuple[str, ...], restored: set[signal.Signals], ruleset: int | None) -> int:
     """Fork and exec, since some builds of Python cannot start a session through `posix_spawn`."""
     pid = os.fork()
     if pid:
@@ -69,6 +114,9 @@ def _start(argv: tuple[str, ...], restored: set[signal.Signals]) -> int:
         signal.signal(signum, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     try:
+        if ruleset is not None:
+            _libc("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+            _libc("syscall", _RESTRICT_SELF, ruleset, 0)
         os.execvp(argv[0], argv)
     except OSError as error:
         absent = isinstance(error, FileNotFoundError)
@@ -76,13 +124,14 @@ def _start(argv: tuple[str, ...], restored: set[signal.Signals]) -> int:
         os._exit(127 if absent else 126)
 
 
-def _guard(lifeline: str, stop_signal: str, marker: str, psutil_folder: str, *argv: str) -> int:
+def _guard(lifeline: str, stop_signal: str, marker: str, psutil_folder: str, _goals: str, *rest: str) -> int:
+    fence, argv = rest[: rest.index("--")], rest[rest.index("--") + 1 :]
     adopting = _adopt_orphans()
     awaited = {signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGALRM}
     signal.signal(signal.SIGCHLD, lambda *_: None)  # macOS drops a signal that is ignored by default
     signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
     os.set_inheritable(int(lifeline), False)
-    pid = _start(argv, {*awaited, signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT})
+    pid = _start(argv, {*awaited, signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT}, _ruleset(*fence))
     _thread.start_new_thread(_watch, (int(lifeline),))
 
     ended: dict[int, int] = {}

@@ -1,0 +1,1 @@
+"""What a copy needs for each toolchain. Each file has a function `needs`."""

@@ -1,0 +1,83 @@
+"""Where toolchains keep their caches, and where people keep their credentials."""
+
+import os
+import shutil
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+_CREDENTIALS = (
+    *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".oci", ".docker/config.json", ".netrc", ".git-credentials"),
+    *(".pypirc", ".pgpass", ".vault-token", ".password-store", ".gem/credentials", ".cargo/credentials"),
+    *(".cargo/credentials.toml", ".terraform.d/credentials.tfrc.json", ".local/share/keyrings", ".config/gh"),
+    *(".config/gcloud", ".config/glab-cli", ".config/git/credentials", ".config/op", ".cache/huggingface/token"),
+)
+# Each variable names a cache, and is used only where it is set.
+_MOVED_CACHES = (
+    *("UV_CACHE_DIR", "UV_PYTHON_INSTALL_DIR", "PIP_CACHE_DIR", "POETRY_CACHE_DIR", "POETRY_VIRTUALENVS_PATH"),
+    *("WORKON_HOME", "PYTHONPYCACHEPREFIX", "npm_config_cache", "NPM_CONFIG_CACHE", "YARN_CACHE_FOLDER"),
+    *("COREPACK_HOME", "DENO_DIR", "GOCACHE", "GOMODCACHE", "GOTMPDIR", "CCACHE_DIR", "SCCACHE_DIR", "PRE_COMMIT_HOME"),
+)
+
+
+def home_of(env: Mapping[str, str]) -> Path:
+    return Path(env.get("HOME") or Path.home())
+
+
+def credentials(env: Mapping[str, str]) -> list[Path]:
+    return [home_of(env) / name for name in _CREDENTIALS]
+
+
+def caches(env: Mapping[str, str]) -> list[Path]:
+    """Return the caches of the installed tools, and make those that are missing, since a confined tool could not.
+
+    No folder of programs or settings is among them: whoever writes there decides what later checks run.
+    """
+    home = home_of(env)
+
+    def folder(variable: str, default: str) -> Path:
+        return Path(env.get(variable, "").partition(":")[0] or home / default)
+
+    data, cargo = folder("XDG_DATA_HOME", ".local/share"), folder("CARGO_HOME", ".cargo")
+    by_tool = {
+        "uv": [data / "uv/python"],
+        "pipenv": [data / "virtualenvs"],
+        "hatch": [data / "hatch/env"],
+        "conda": [home / ".conda/pkgs"],
+        "npm": [home / ".npm"],
+        "pnpm": [
+            pnpm_home(env) / "store",
+            pnpm_home(env) / ".tools",
+            folder("XDG_STATE_HOME", ".local/state") / "pnpm",
+        ],
+        "yarn": [home / ".yarn/berry"],
+        "bun": [home / ".bun/install/cache"],
+        "cargo": [cargo / "registry", cargo / "git"],
+        "go": [folder("GOPATH", "go") / "pkg"],
+        "java": [home / ".m2/repository", home / ".m2/wrapper", folder("GRADLE_USER_HOME", ".gradle")],
+        "dotnet": [home / ".nuget/packages", home / ".dotnet"],
+    }
+    wanted = [folder("XDG_CACHE_HOME", ".cache"), *(Path(env[name]) for name in _MOVED_CACHES if env.get(name))]
+    wanted += [path for tool, paths in by_tool.items() if shutil.which(tool, path=env.get("PATH")) for path in paths]
+    make_folders(*filter(Path.is_absolute, wanted))
+    # A tool that is not on PATH may still be run by its full path, or through another.
+    others = [path for paths in by_tool.values() for path in paths]
+    others += [cargo / ".package-cache", cargo / ".package-cache-mutate", home / "Library/Caches"]
+    return [path for path in (*wanted, *others) if path.is_absolute()]
+
+
+def pnpm_home(env: Mapping[str, str]) -> Path:
+    if folder := env.get("PNPM_HOME"):
+        return Path(folder)
+    if folder := env.get("XDG_DATA_HOME"):
+        return Path(folder, "pnpm")
+    return home_of(env) / ("Library/pnpm" if sys.platform == "darwin" else ".local/share/pnpm")
+
+
+def make_folders(*paths: Path) -> None:
+    """Make those that are missing. Where that is not allowed, a command could not write there either."""
+    for path in paths:
+        try:
+            os.makedirs(path)
+        except OSError:
+            continue
