@@ -1,0 +1,74 @@
+"""Tells a list's format, hands it to that format's reader, and ticks what the reader found."""
+
+from pathlib import Path
+
+from donewhen.errors import UsageError
+from donewhen.goal.lists import checklist, kiro, ralph, ralphex, spec_kit, task_master
+from donewhen.goal.lists.json_text import Json
+from donewhen.goal.lists.markdown import Document
+from donewhen.goal.lists.model import Entry, LineError, Reading, TaskList
+from donewhen.goal.lists.order import OrderError, in_running_order
+from donewhen.system.text import one_line
+
+LARGEST = 10_000_000
+
+
+def read(path: Path) -> TaskList:
+    """Reads the list in a file. Of a Task Master file's lists, that is the one that Task Master is set to."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(LARGEST + 1)
+    except OSError as error:
+        raise UsageError(f"{path}: the task list cannot be read: {error.strerror}") from None
+    return parse(str(path), content, task_master.current_tag(path))
+
+
+def parse(name: str, content: bytes, tag: str = "") -> TaskList:
+    """Reads a list from its bytes. `tag` picks one list where a Task Master file holds several."""
+    return _checked(name, content, tag)[0]
+
+
+def tick(name: str, content: bytes, task_id: str, tag: str = "") -> bytes:
+    """Returns the content with the marks of this task, and of what is nested in it, set. No other byte changes."""
+    _, entries = _checked(name, content, tag)
+    entry = next((entry for entry in entries if entry.task.id == task_id), None)
+    if entry is None:
+        raise UsageError(f"{name}: the list has no task `{one_line(task_id)}`")
+    if entry.task.ticked:
+        return content
+    text = content.decode()
+    for mark in sorted(entry.open_marks, reverse=True):
+        text = text[: mark.start] + mark.ticked + text[mark.end :]
+    return text.encode()
+
+
+def _checked(name: str, content: bytes, tag: str) -> tuple[TaskList, list[Entry]]:
+    try:
+        found = _reading(name, _decoded(content), tag)
+    except LineError as error:
+        raise UsageError(f"{name}:{error.line}: {one_line(str(error), 1000)}") from None
+    if not found.entries:
+        why = " ".join(found.left_out[:3]) or "In Markdown, a task is a line such as `- [ ] Add refunds`."
+        raise UsageError(f"{name}:1: the list has no task. {one_line(why, 1000)}")
+    try:
+        tasks = in_running_order(entry.task for entry in found.entries)
+    except OrderError as error:
+        raise UsageError(f"{name}:{found.entries[error.index].line}: {error}") from None
+    return TaskList(found.format, tasks, found.commands, found.title, found.tag, found.left_out), found.entries
+
+
+def _decoded(content: bytes) -> str:
+    if len(content) > LARGEST:
+        raise LineError(1, "the file is over the limit of 10 MB for a task list")
+    try:
+        return content.decode()
+    except UnicodeDecodeError as error:
+        raise LineError(content.count(b"\n", 0, error.start) + 1, "this is not UTF-8. Save the file as UTF-8") from None
+
+
+def _reading(name: str, text: str, tag: str) -> Reading:
+    if name.lower().endswith(".json") or text.lstrip("\ufeff \t\r\n").startswith("{"):
+        root = Json.parse(text)
+        return ralph.read(root) if "userStories" in root.fields else task_master.read(root, tag)
+    document = Document(text)
+    return spec_kit.read(document) or ralphex.read(document) or kiro.read(document) or checklist.read(document)

@@ -1,0 +1,69 @@
+"""Reads Kiro's `tasks.md`, where a task is a numbered box with those that are numbered under it."""
+
+import re
+from dataclasses import dataclass
+
+from donewhen.goal.lists.markdown import Box, Document, entry
+from donewhen.goal.lists.model import Entry, LineError, Reading, Task
+
+_NUMBERED = re.compile(r"(?:\*\*)?(?P<id>\d{1,9}(?:\.\d{1,9})+|\d{1,9}(?=\*?\.))\.?(?P<star>\*?)\.?(?:\*\*)?(?:\s+|$)")
+_CITES_REQUIREMENTS = re.compile(r"_Requirements?:|\*\*Validates:")
+
+
+@dataclass
+class _Group:
+    """A task's own box, then those that belong to it by number. They are not always indented."""
+
+    id: str
+    title: str
+    boxes: list[Box]
+
+
+def read(document: Document) -> Reading | None:
+    """Returns None for a list of another format."""
+    boxes = document.outermost_boxes()
+    numbered = [box for box in boxes if _NUMBERED.match(box.text)]
+    is_kiro = len(numbered) == len(boxes) or any(map(_CITES_REQUIREMENTS.search, document.rows))
+    if not numbered or not is_kiro:
+        return None
+    document.refuse_unclear_boxes()
+    groups = sorted(_groups(boxes), key=lambda group: [int(part) for part in group.id.split(".")])
+    entries = [_entry(document, group) for group in groups if not _is_optional(group.boxes[0])]
+    left_out = tuple(f"Task {group.id} is optional." for group in groups if _is_optional(group.boxes[0]))
+    return Reading("Kiro tasks.md", entries, title=document.title, left_out=left_out)
+
+
+def _groups(boxes: list[Box]) -> list[_Group]:
+    groups = []
+    by_id: dict[str, _Group] = {}
+    for box in boxes:
+        match = _NUMBERED.match(box.text)
+        if not match:
+            raise LineError(box.line, "this box has no number, unlike the other tasks. Number it, or indent it")
+        parts = match["id"].split(".")
+        parents = [".".join(parts[:length]) for length in range(1, len(parts))]
+        parent = next((by_id[name] for name in parents if name in by_id), None)
+        if parent:
+            parent.boxes.append(box)
+            continue
+        title = box.text[match.end() :]
+        if title.count("**") % 2:
+            title = title.replace("**", "", 1)  # the other half stood before the number
+        groups.append(_Group(match["id"], title, [box]))
+        by_id[match["id"]] = groups[-1]
+    return groups
+
+
+def _is_optional(box: Box) -> bool:
+    match = _NUMBERED.match(box.text)
+    return box.starred or bool(match and match["star"])
+
+
+def _entry(document: Document, group: _Group) -> Entry:
+    first, *rest = group.boxes
+    boxes = [nested for box in group.boxes for nested in document.boxes_in(box.rows)]
+    optional_rows = {row for box in boxes if _is_optional(box) for row in box.rows}
+    required = [box for box in boxes if box.rows.start not in optional_rows]
+    parts = [document.details(range(first.text_end, first.rows.stop)), *(document.details(box.rows) for box in rest)]
+    task = Task(group.id, group.title, "\n".join(filter(None, parts)), all(box.ticked for box in required))
+    return entry(task, first.line, required)

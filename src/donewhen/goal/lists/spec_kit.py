@@ -1,0 +1,58 @@
+"""Reads Spec Kit's `tasks.md`, where a task is a phase with its steps `T001`, `T002` and so on."""
+
+import re
+
+from donewhen.goal.lists.markdown import Document, Section, entry
+from donewhen.goal.lists.model import Entry, LineError, Reading, Task
+
+_PHASE = re.compile(r"\W*Phase\s+(?P<id>\d+(?:\.\d+)*[a-z]?|[A-Z]+)\b[\s:.*–—-]*(?P<title>.*)", re.IGNORECASE)
+_STEP = re.compile(r"[*\[`]*(?P<id>T(?:\d{3,}|XXX)\w*)")
+
+
+def read(document: Document) -> Reading | None:
+    """Returns None for a list of another format."""
+    phases = [section for section in document.sections if _phase(section) and _steps(document, section)]
+    if not phases:
+        return None
+    # The document's own title may name a phase too.
+    level = next((phase.level for phase in phases if phase.level > 1), 1)
+    sections = [section for section in document.sections if section.level == level and _is_task(document, section)]
+    _refuse_stray_steps(document, sections)
+    marks = {box.mark for box in document.boxes if box.ticked}
+    entries = [_entry(document, section, "x" if marks == {"x"} else "X") for section in sections]
+    return Reading("Spec Kit tasks.md", entries, title=document.title, left_out=document.boxes_outside(entries))
+
+
+def _phase(section: Section) -> re.Match[str] | None:
+    return _PHASE.match(section.heading)
+
+
+def _steps(document: Document, section: Section) -> list[str]:
+    return [match["id"] for box in document.boxes_in(section.rows) if (match := _STEP.match(box.text))]
+
+
+def _is_task(document: Document, section: Section) -> bool:
+    if _phase(section):
+        document.refuse_unclear_boxes(section.rows)
+        return bool(document.boxes_in(section.rows))
+    return bool(_steps(document, section))
+
+
+def _refuse_stray_steps(document: Document, sections: list[Section]) -> None:
+    inside = {box for section in sections for box in document.boxes_in(section.rows)}
+    for box in document.boxes:
+        step = _STEP.match(box.text)
+        if step and step["id"] == "TXXX":
+            raise LineError(box.line, "`TXXX` is left from Spec Kit's template. Fill this step in, or remove it")
+        if step and box not in inside:
+            raise LineError(box.line, f"the step {step['id']} is in no phase. Move it under a `Phase` heading")
+
+
+def _entry(document: Document, section: Section, mark: str) -> Entry:
+    document.refuse_unclear_boxes(section.rows)
+    phase = _phase(section)
+    task_id = phase["id"] if phase else _steps(document, section)[0]
+    title = phase["title"] if phase and phase["title"] else section.heading
+    boxes = document.boxes_in(section.rows)
+    task = Task(task_id, title, document.details(section.rows), all(box.ticked for box in boxes))
+    return entry(task, section.line, boxes, mark)
