@@ -1,6 +1,5 @@
 """The loop inside an agent's own session. It is taken a beat at a time, and the agent is sent on by its hook."""
 
-import functools
 import time
 import uuid
 from dataclasses import replace
@@ -14,9 +13,10 @@ from donewhen.agents.action import Action
 from donewhen.agents.handshake import Ending
 from donewhen.agents.hooks import HOOKS
 from donewhen.errors import DonewhenError
-from donewhen.flows.beats import beats
+from donewhen.flows.beats import approve as take_baseline
+from donewhen.flows.beats import end_beat
 from donewhen.flows.lifecycle import FAULTS, failure, final_state, opened
-from donewhen.flows.loop import work_or_note_why_not
+from donewhen.flows.takeover import closing_if_cut, take_over, take_request
 from donewhen.goal.load import GoalFile
 from donewhen.loop.cursor import Cursor, Decision
 from donewhen.loop.decide import exhausted
@@ -26,12 +26,14 @@ from donewhen.proof.rows import Audit
 from donewhen.report import folder
 from donewhen.report.contract import protected_lines
 from donewhen.result import Result
+from donewhen.sites.in_place import InPlace
 from donewhen.state.prefect.store import Store, store_of
 from donewhen.state.settings import Settings
 from donewhen.system import files, text
-from donewhen.tasks import admit, gate
+from donewhen.tasks import admit, judge
 from donewhen.tasks.admit import Request
 from donewhen.tasks.context import Context
+from donewhen.tasks.publish import Publisher
 
 LARGEST_REASON = 8000
 """In bytes. Codex cuts a longer one."""
@@ -41,19 +43,25 @@ LARGEST_REASON = 8000
 def attach(goal: str, agent: str, approve: bool = False, amend: bool = False) -> Any:
     """Admit the goal as `run` does, and give it to the agent's next session."""
     approved = Path(goal).read_bytes()
-    with opened(goal, None, None) as (store, _):
+    with opened(goal) as store:
         try:
             store.refuse_from_inside("attach")
             with store.claimed():
                 store.load()
                 store.cursor = store.cursor.leaving_out(HOOKS[agent].settings)
-                with store.workspace() as workspace:
-                    hand_over = functools.partial(_to_the_next_session, agent, approved)
-                    context = Context(store.file, store, workspace, None, hand_over=hand_over)
-                    result = work_or_note_why_not(context, Request(approve, amend, resume=True))
+                with store.workspace() as workspace, closing_if_cut(Context(store.file, store, workspace)) as context:
+                    take_over(context)
+                    cursor, approving = take_request(context, Request(approve, amend, resume=True))
+                    cursor, first = take_baseline(context, cursor) if approving else (cursor, None)
+                    result = _to_the_next_session(agent, approved, context, *_judged(context, cursor, first)).result()
         except FAULTS as error:
             result = failure(error, store.result())
     return _ending(result, "Attached")
+
+
+def _judged(context: Context, cursor: Cursor, first: Audit | None = None) -> tuple[Cursor, Audit]:
+    with Publisher(context) as publisher:
+        return end_beat(context, cursor, publisher, first)
 
 
 def _to_the_next_session(agent: str, approved: bytes, context: Context, cursor: Cursor, report: Audit) -> Cursor:
@@ -65,6 +73,7 @@ def _to_the_next_session(agent: str, approved: bytes, context: Context, cursor: 
     files.remove(note.folder)
     note.approved(file.path).parent.mkdir(parents=True, mode=0o700)
     note.approved(file.path).write_bytes(approved)
+    note.workspace.symlink_to(file.root)
     if cursor.attachment.agent not in ("", agent):
         Settings(file, cursor.attachment.agent, store.home).remove()
     Settings(file, agent, store.home).add()
@@ -79,12 +88,12 @@ def session_beat(file: GoalFile, note: Note, session: str, said: str) -> Result:
     # It takes no parameters, since Prefect would store what was said, and import FastAPI to do so.
     @flow(name="session-beat", flow_run_name=file.goal.id, persist_result=False)
     def beat() -> Any:
-        with store_of(file) as store:
+        with store_of(InPlace(file)) as store:
             try:
                 with store.held() as workspace:
                     action = _action(store, session, said, time.time() - note.session.stat().st_mtime)
-                    context = Context(file, store, workspace, None, hand_over=_back_to_the_session)
-                    result = work_or_note_why_not(context, Request(), functools.partial(_beat, session, action))
+                    with closing_if_cut(Context(file, store, workspace)) as context:
+                        result = _beat(context, session, action)
             except FAULTS as error:
                 result = failure(error, store.result())
         return _ending(result, "Retry")
@@ -109,15 +118,14 @@ def _action(store: Store, session: str, said: str, seconds: float) -> Action:
     return replace(action, message=answer.message, seconds=max(seconds, 0))
 
 
-def _beat(session: str, action: Action, context: Context, _: Request) -> Result:
+def _beat(context: Context, session: str, action: Action) -> Result:
     store = context.store
-    assert store.baseline
     cursor = store.cursor.settled().attached(action.agent, session, action.started_on)
     if cursor.decision.outcome == "proved":  # by a `run` meanwhile, on another tree
         cursor = cursor.decided(Decision())
     cursor = store.save(cursor if exhausted(cursor) else cursor.started(action))
-    admit.secure(context, store.baseline)
-    return beats(context, store.baseline, cursor, None).result()
+    admit.secure(context, context.baseline)
+    return _back_to_the_session(context, *_judged(context, cursor)).result()
 
 
 def _back_to_the_session(context: Context, cursor: Cursor, report: Audit) -> Cursor:
@@ -130,8 +138,7 @@ def _back_to_the_session(context: Context, cursor: Cursor, report: Audit) -> Cur
 
 
 def _envelope(context: Context, cursor: Cursor, report: Audit) -> str:
-    goal, baseline = context.file.goal, context.store.baseline
-    assert baseline
+    goal, baseline = context.file.goal, context.baseline
     brief = Brief(protected_lines(goal, baseline.protected), largest=LARGEST_REASON)
     return envelope(goal, cursor.started(Action("", "")), report, brief)
 
@@ -149,7 +156,7 @@ def detach(store: Store) -> list[Path]:
         cursor, settings = store.cursor, [Settings(store.file, agent, store.home) for agent in HOOKS]
         changed = [each.path for each in settings if each.remove()]
         if store.baseline and cursor.attachment.agent:
-            cursor = gate.after_a_session(Context(store.file, store, workspace, None), cursor)
+            cursor = judge.blame_the_session(Context(store.file, store, workspace), cursor)
             ending = Decision("interrupted", "it was detached") if cursor.decision.outcome == "running" else None
             store.save(cursor.attached("", "", "").decided(ending or cursor.decision))
         files.remove(Note(store.home).folder)

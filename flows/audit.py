@@ -12,7 +12,7 @@ from donewhen.flows.lifecycle import FAULTS, failure, final_state, opened
 from donewhen.report.observer import observer
 from donewhen.result import Result
 from donewhen.state.report_only import report_only
-from donewhen.tasks import admit, gate, publish
+from donewhen.tasks import judge, publish
 
 
 @flow(name="completion-audit", persist_result=False)
@@ -25,14 +25,13 @@ def completion_audit(
     """Run every check once, and report which requirements are proved. No agent starts."""
     result = Result(goal=Path(goal).stem, outcome="running", reason="")
     try:
-        with opened(goal, repo, ref) as (store, clone):
+        with opened(goal, repo, ref) as store:
             result = result.but(goal=store.file.goal.id)
-            if clone:
-                clone.fetch_work(store.file.goal.id, store.refs)
-                with store.workspace() as workspace:
-                    admit.set_up(store.file, workspace)
-            as_tasks = functools.partial(gate.gate, "audit")
-            result, audit = report_only(store, base, as_tasks, accept=observer().accepting, new_clone=bool(clone))
+            store.site.fetch(store.refs)
+            with store.workspace() as workspace:
+                store.site.set_up(workspace)
+            as_tasks = functools.partial(judge.gate, "audit")
+            result, audit = report_only(store, base, as_tasks, accept=observer().accepting)
             if deployment.id:
                 result = publish.announce_regressions(store, result, repo, ref)
             publish.publish_audit(store.file.goal, result, audit)

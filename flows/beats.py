@@ -1,9 +1,8 @@
-"""The loop: audit, decide, act. It is saved before each action and at each stop."""
+"""The loop: judge, then act. The cursor is saved before each action and at each stop."""
 
 import itertools
 import time
 import uuid
-from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
 
 from donewhen.agents.action import Action
@@ -11,89 +10,82 @@ from donewhen.baseline.baseline import Baseline
 from donewhen.errors import DonewhenError
 from donewhen.loop.cursor import Cursor
 from donewhen.loop.decide import exhausted
-from donewhen.loop.evidence import absorb
 from donewhen.proof import approval
-from donewhen.proof.audit import audit
 from donewhen.proof.rows import Audit
 from donewhen.system import text
-from donewhen.tasks import act, admit, deliver, gate, publish
+from donewhen.tasks import act, admit, deliver, judge, publish
 from donewhen.tasks.context import Context
 from donewhen.tasks.step import say, warn
 
 
-def approve(context: Context, old: Baseline | None, cursor: Cursor) -> tuple[Baseline, Cursor, Audit | None]:
-    """Take the baseline, whose audit then serves as the loop's first, or amend it."""
-    file, store, workspace = context.file, context.store, context.workspace
-    if context.clone and (not old or cursor.contract.meaning != file.goal.meaning):
-        admit.set_up(file, workspace)
-    known, report = gate.circumstances(context, cursor, "baseline"), None
+def approve(context: Context, cursor: Cursor) -> tuple[Cursor, Audit | None]:
+    """Take the baseline, or amend the one that is stored. A new baseline's audit serves as the loop's first."""
+    file, store, workspace, old = context.file, context.store, context.workspace, context.store.baseline
+    if not old or cursor.contract.meaning != store.file.goal.meaning:
+        context.site.set_up(workspace)
+    known, report = judge.circumstances(context, cursor, "baseline"), None
     if old:
+        old = context.baseline
         baseline = approval.amend(file, workspace, old, admit.not_to_take_in(context, old, store.cursor), known)
     else:
         baseline, report = approval.approve(file, workspace, known)
-        gate.warn_of_big_files(context, set(workspace.files(baseline.commit)) - workspace.tracked())
-    gate.keep(context, baseline, cursor, None)
+        judge.warn_of_big_files(context, set(workspace.files(baseline.commit)) - workspace.tracked())
     drift = baseline.left(workspace, workspace.survey()) if old else {}
-    cursor = store.save(replace(cursor.approved(file.goal), drift=drift), baseline)
+    return save_baseline(context, replace(cursor.approved(store.file.goal), drift=drift), baseline), report
+
+
+def save_baseline(context: Context, cursor: Cursor, baseline: Baseline) -> Cursor:
+    judge.keep_baseline(context, baseline)
+    context.store.save(cursor, baseline)
     admit.secure(context, baseline)
-    return baseline, cursor, report
+    return cursor
 
 
-def beats(context: Context, baseline: Baseline, cursor: Cursor, first: Audit | None) -> Cursor:
-    with ThreadPoolExecutor(1) as sender:
-        return _beats(context, baseline, cursor, first, sender)
+def beats(context: Context, cursor: Cursor, first: Audit | None = None) -> Cursor:
+    """Go round until a decision stops the loop. `first` is an audit of the tree as it stands, if there is one."""
+    with publish.Publisher(context) as publisher:
+        cursor, report = end_beat(context, cursor, publisher, first)
+        while cursor.decision.outcome == "running":
+            cursor = _act(context, cursor, report) if context.file.goal.agents else _watch(context, cursor, report)
+            cursor, report = end_beat(context, cursor, publisher)
+    return cursor
 
 
-def _beats(context: Context, baseline: Baseline, cursor: Cursor, first: Audit | None, sender: Executor) -> Cursor:
-    file, store, progress = context.file, context.store, publish.Progress()
-    stage, report = "baseline", first
-    while True:
-        if report is None:
-            baseline = baseline.revived(context.workspace)
-            stage = f"beat {cursor.effort.iteration}" if cursor.in_a_beat else "start"
-            report = audit(file, context.workspace, baseline, gate.circumstances(context, cursor, stage))
-        action = cursor.effort.pending if cursor.in_a_beat else None
-        if action:
-            cursor = replace(cursor, commit=gate.keep(context, baseline, cursor, report))
-        changed = gate.changed_files(context, cursor, report)
-        gate.warn_of_big_files(context, changed)
-        cursor, report = absorb(cursor, report, file.goal, changed)
-        cursor = cursor.decided(gate.decision(stage, cursor, report))
-        stopped = cursor.decision.outcome != "running"
-        if stopped or not file.goal.agents:  # else the save before the next action follows at once
-            store.save(cursor)
-        publish.findings(context, stage, cursor, report)
-        if action:
-            publish.publish_beat(sender, context, cursor.beats[-1], action, report)
-        progress.update(cursor.result())
-        if stopped:
-            publish.publish_audit(file.goal, cursor.result(), report, cursor.beats)
-            deliver.to_branch(context, baseline, cursor, report)
-        if stopped or context.hand_over:
-            return context.hand_over(context, cursor, report) if context.hand_over else cursor
-        cursor = _act(context, baseline, cursor, report) if file.goal.agents else _watch(context, cursor, report)
-        report = None
+def end_beat(
+    context: Context, cursor: Cursor, publisher: publish.Publisher, first: Audit | None = None
+) -> tuple[Cursor, Audit]:
+    """Judge the tree, tell people, and hand the work over if the loop stops."""
+    action = cursor.effort.pending if cursor.in_a_beat else None
+    stage = "baseline" if first else judge.stage_of(cursor)
+    cursor, report = judge.judge(context, cursor, stage, first)
+    has_stopped = cursor.decision.outcome != "running"
+    if has_stopped or not context.file.goal.agents:  # else the save before the next action follows at once
+        context.store.save(cursor)
+    publisher.publish(stage, cursor, report, action)
+    if has_stopped:
+        deliver.hand_over(context, cursor, report)
+    return cursor, report
 
 
 def _watch(context: Context, cursor: Cursor, report: Audit) -> Cursor:
-    """With no agents, a wait stands in for the action."""
+    """Wait in place of an action, for a goal with no agents."""
     seconds = act.wait(context, min(context.file.goal.interval, cursor.time_left), "watching")
     return cursor.started(Action("", "waiting", started_on=report.tree.whole, failure=None, seconds=seconds))
 
 
-def _act(context: Context, baseline: Baseline, cursor: Cursor, report: Audit) -> Cursor:
-    """Leaves an action pending, unless the budget ran out on attempts that spent no run."""
+def _act(context: Context, cursor: Cursor, report: Audit) -> Cursor:
+    """Have the first agent that is able to work take an action, which stays pending until it is judged."""
     store, agents, causes = context.store, context.file.goal.agents, []
     for rung in range(min(cursor.effort.rung, len(agents) - 1), len(agents)):
         label, deadline = text.one_line(agents[rung].label), None
         for tries in itertools.count(1):
             cursor = cursor.started(Action(uuid.uuid4().hex, label, rung, report.tree.whole))
-            prompt = act.prepare(context, baseline, cursor, report)
-            action = act.act(context, store.save(cursor), prompt)
+            prompt = act.prepare(context, cursor, report)
+            action = act.act(context, store.save(cursor), prompt)  # a crash from here on still counts the beat
             cursor = cursor.finished(action)
             if not action.trouble:
                 return cursor
-            cursor = store.save(replace(cursor.settled(), drift=gate.left_by_agents(context, baseline)))
+            cursor = store.save(replace(cursor.settled(), drift=judge.hash_protected_changes(context)))
             if exhausted(cursor):
                 return cursor
             deadline = deadline or time.monotonic() + cursor.budget.wait

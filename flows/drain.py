@@ -4,7 +4,6 @@ import contextlib
 from dataclasses import replace
 from pathlib import Path
 
-from donewhen.baseline.baseline import Baseline
 from donewhen.flows.beats import approve, beats
 from donewhen.flows.lifecycle import FAULTS
 from donewhen.loop.cursor import Cursor, Decision
@@ -18,7 +17,7 @@ from donewhen.tasks.step import Step, say, warn
 _acknowledge = Step[int]("acknowledge", lambda count: ("Acknowledged", text.counted(count, "item"), True))
 
 
-def drain(context: Context, baseline: Baseline | None, cursor: Cursor, *, approving: bool) -> Result:
+def drain(context: Context, cursor: Cursor, *, approving: bool) -> Result:
     store, settings, root = context.store, context.file.goal.inbox, context.file.root
     assert settings
     if not (root / settings.path).exists():
@@ -40,14 +39,14 @@ def drain(context: Context, baseline: Baseline | None, cursor: Cursor, *, approv
         inbox.tidy(position)
         if snapshot.count:
             say(f"snapshot {snapshot.id} · {text.counted(snapshot.count, 'item')}")
-        if approving or not baseline:
-            baseline, cursor, first = approve(context, baseline, cursor)
+        if approving:
+            cursor, first = approve(context, cursor)
         keeps_failing = position.failed_items == snapshot.digest and position.failures >= cursor.budget.stall
         if keeps_failing or not snapshot.count:
             cursor = absorb(cursor, first, context.file.goal)[0] if first else cursor
             failed = Decision("escalated", f"{text.counted(position.failures, 'drain')} failed on exactly these items")
             store.save(cursor.decided(failed if snapshot.count else Decision("idle", "nothing is pending")))
-        elif (cursor := beats(context, baseline, cursor, first)).decision.outcome == "proved":
+        elif (cursor := beats(context, cursor, first)).decision.outcome == "proved":
             acknowledged = _acknowledge("acknowledge", lambda: settle(root / settings.archive_folder))
         elif not settings.set_aside or snapshot.count > 1:
             store.save(replace(cursor, inbox=position.failed(snapshot.digest, snapshot.count)))

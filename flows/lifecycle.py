@@ -4,7 +4,6 @@ import contextlib
 import logging
 from collections.abc import Iterator
 from importlib import resources
-from pathlib import Path
 from typing import Any
 
 import httpx
@@ -13,15 +12,14 @@ from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
 from donewhen.errors import DonewhenError, UsageError
-from donewhen.goal.load import GoalFile, load
+from donewhen.goal.load import GoalFile
 from donewhen.report.observer import observer
 from donewhen.result import NotProved, Result
-from donewhen.state.checkout import followed
+from donewhen.sites import open_site
 from donewhen.state.prefect.embedded import describe_failure
 from donewhen.state.prefect.store import Store, store_of
 from donewhen.system import text
 from donewhen.tasks.publish import announce
-from donewhen.workspace.clone import Clone, cloned
 
 FAULTS = (DonewhenError, OSError, httpx.HTTPError)
 """What can go wrong through no fault of donewhen's own."""
@@ -34,24 +32,13 @@ _GOING_ON = {
 
 
 @contextlib.contextmanager
-def opened(goal: str, repo: str | None, ref: str | None) -> Iterator[tuple[Store, Clone | None]]:
+def opened(goal: str, repo: str = "", ref: str = "") -> Iterator[Store]:
+    """Open the goal's site and its state, and name the flow run for it."""
     observer().began(flow_run.id)
-    if ref and not repo:
-        raise UsageError("`ref` needs a `repo`")
-    with cloned(repo, ref) if repo else contextlib.nullcontext() as clone:
-        path = Path(goal).expanduser()
-        file = (
-            load(clone.top / path, clone.top if path.is_absolute() else None)
-            if clone
-            else followed(load(path), to_run=True)
-        )
-        inside = [file.root] if path.is_absolute() else [file.root, file.path]
-        if clone and not all(each.is_relative_to(clone.top) for each in inside):
-            raise UsageError(f"{goal} or its workspace lies outside the repository")
-        with store_of(file, repo) as store:
-            if _is_made_up(flow_run.name):
-                store.api.client.set_flow_run_name(flow_run.id, _run_name(file, repo))
-            yield store, clone
+    with open_site(goal, repo, ref) as site, store_of(site) as store:
+        if _is_made_up(flow_run.name):
+            store.api.client.set_flow_run_name(flow_run.id, _run_name(site.file, repo))
+        yield store
 
 
 def _is_made_up(name: str) -> bool:

@@ -12,7 +12,7 @@ from donewhen.agents import handshake
 from donewhen.agents.action import Action, run_agent
 from donewhen.agents.base import Setting, Trouble
 from donewhen.agents.custom import reported_usage
-from donewhen.baseline.baseline import Baseline, stamps
+from donewhen.baseline.baseline import stamps
 from donewhen.goal import confinement
 from donewhen.loop.cursor import Cursor
 from donewhen.loop.decide import overspent
@@ -46,7 +46,7 @@ def _record(context: Context, action: Action) -> str | None:
     return record and handshake.fill(record, action.run_id, context.snapshot.id if context.snapshot else "")
 
 
-def prepare(context: Context, baseline: Baseline, cursor: Cursor, audit: Audit) -> Path:
+def prepare(context: Context, cursor: Cursor, audit: Audit) -> Path:
     """Lay out what the pending action needs. Returns its envelope."""
     goal, snapshot, action = context.file.goal, context.snapshot, cursor.effort.pending
     assert action
@@ -54,7 +54,7 @@ def prepare(context: Context, baseline: Baseline, cursor: Cursor, audit: Audit) 
     files.remove(context.store.home / USAGE)
     if snapshot and not (inbox := context.store.inbox(cursor.inbox)).is_intact(snapshot):
         inbox.hand_out(snapshot)
-    brief = Brief(protected_lines(goal, baseline.protected), _record(context, action), snapshot)
+    brief = Brief(protected_lines(goal, context.baseline.protected), _record(context, action), snapshot)
     path = folder.made(context.file, "beats", str(cursor.beat_number)) / "envelope.md"
     files.write_whole(path, envelope(goal, cursor, audit, brief))
     return path
@@ -102,7 +102,7 @@ def act(context: Context, cursor: Cursor, prompt: Path) -> Action:
     if action.warning:
         warn(action.warning)
     if not action.trouble:
-        said = action.failure or action.last_line or "no output"
+        said = action.failure or action.headline or "no output"
         say(f"{beat} · {action.agent} · {text.duration(action.seconds)} · {said}")
     return action
 
@@ -143,7 +143,7 @@ def recover(context: Context, pending: Action) -> Action:
         journalled = Action.read(json.loads((home / JOURNAL).read_bytes()))
         if journalled.run_id == pending.run_id:
             # In a new clone the action's work is gone, so it cannot count as having ended well.
-            action = replace(pending, usage=journalled.usage) if context.clone else journalled
+            action = journalled if context.site.lasts else replace(pending, usage=journalled.usage)
     usage = reported_usage(home / USAGE) if (home / USAGE).exists() else None
     return replace(action, usage=usage or action.usage)
 

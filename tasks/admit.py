@@ -4,21 +4,19 @@ from dataclasses import dataclass
 
 from donewhen.baseline.authorship import still_standing
 from donewhen.baseline.baseline import Baseline, protect
-from donewhen.errors import ApprovalError, DonewhenError
-from donewhen.goal import confinement
-from donewhen.goal.load import GoalFile
+from donewhen.errors import ApprovalError
 from donewhen.goal.model import Requirement
 from donewhen.goal.terms import differences
 from donewhen.loop.cursor import Cursor
 from donewhen.report.contract import blind_limits, contract
 from donewhen.report.markdown import escaped
 from donewhen.report.observer import observer
+from donewhen.state import processes
 from donewhen.state.predecessors import predecessors
-from donewhen.system import files, process, text
+from donewhen.system import files, text
 from donewhen.tasks.context import Context
-from donewhen.tasks.step import say, warn
+from donewhen.tasks.step import warn
 from donewhen.workspace import backup
-from donewhen.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,7 @@ def admit(context: Context, baseline: Baseline | None, cursor: Cursor, request: 
 
 def _admit_new(context: Context, cursor: Cursor, request: Request) -> None:
     goal = context.file.goal
-    earlier = [] if context.clone else predecessors(context.store, context.workspace)
+    earlier = predecessors(context.store, context.workspace) if context.site.lasts else []
     inherited = "; ".join(f"the agent of the unfinished goal {p.goal} changed {text.listing(p.paths)}" for p in earlier)
     if request.approve and not inherited:
         if goal.limits.cost or "tokens" in goal.limits.model_fields_set:
@@ -122,29 +120,16 @@ def accept_from_form(context: Context, baseline: Baseline, cursor: Cursor, who: 
 
 def secure(context: Context, baseline: Baseline) -> None:
     """See to it that nothing done in the workspace costs the goal its baseline. A clone's is on the remote."""
-    if not context.clone:
+    if context.site.lasts:
         context.store.note_whereabouts()
+        context.store.note_filters(context.workspace)
         backup.keep(context.workspace, baseline.commit)
 
 
-def ready_clone(context: Context, cursor: Cursor) -> str:
-    """Put a fresh clone where the last beat left off. Returns that commit."""
-    clone, file = context.clone, context.file
-    assert clone
-    at_ref = file.path.read_bytes()
-    clone.fetch_work(file.goal.id, context.store.refs)
-    commit = clone.go_on_from_branch(file.goal.id)
-    if context.store.baseline and cursor.contract.meaning == file.goal.meaning:  # an unapproved `setup` must not run
-        set_up(file, context.workspace)
-    elif file.path.is_relative_to(clone.top):  # the file is edited at `ref`, not on the branch
-        file.path.parent.mkdir(parents=True, exist_ok=True)
-        file.path.write_bytes(at_ref)
-    return commit
-
-
-def set_up(file: GoalFile, workspace: Workspace) -> None:
-    if file.goal.setup:
-        say(f"setup · {file.goal.setup}")
-        place = confinement.for_checks(file, workspace, process.inherited_environment())
-        if fault := process.run_script(file.goal.setup, place):
-            raise DonewhenError(f"setup failed: {fault}")
+def warn_of_neighbours(context: Context) -> None:
+    store = context.store
+    if not context.site.is_users_folder:
+        return
+    others = {record.name.split("-")[1] for record in store.source.find(f"-{store.whereabouts[1]}-")} - {store.key}
+    if any(processes.is_live(claim) for key in others for claim in store.source.find(f"donewhen-{key}-claim-")):
+        warn("another goal is running in this folder, and each will see the other's edits. `run --branch` avoids that")

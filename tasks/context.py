@@ -1,14 +1,13 @@
 """What stays the same from one beat to the next."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
+from donewhen.baseline.baseline import Baseline
 from donewhen.goal.load import GoalFile
 from donewhen.inbox.base import Snapshot
 from donewhen.loop.cursor import Cursor
-from donewhen.proof.rows import Audit
+from donewhen.sites.base import Site
 from donewhen.state.prefect.store import Store
-from donewhen.workspace.clone import Clone
 from donewhen.workspace.workspace import Workspace
 
 
@@ -17,10 +16,11 @@ class Context:
     file: GoalFile
     store: Store
     workspace: Workspace
-    clone: Clone | None
     snapshot: Snapshot | None = None
-    hand_over: "Callable[[Context, Cursor, Audit], Cursor] | None" = None
-    """Ends the loop after one decision, for an agent that works in a session of its own."""
+
+    @property
+    def site(self) -> Site:
+        return self.store.site
 
     def environment(self, cursor: Cursor) -> dict[str, str]:
         last = cursor.effort.pending or cursor.effort.action
@@ -28,3 +28,8 @@ class Context:
         if self.snapshot:
             env |= {"DONEWHEN_SNAPSHOT": str(self.snapshot.path), "DONEWHEN_SNAPSHOT_ID": self.snapshot.id}
         return env
+
+    @property
+    def baseline(self) -> Baseline:
+        """The stored baseline, with a commit that git holds whatever an agent has done. The goal must be approved."""
+        return self.store.baseline_in(self.workspace)

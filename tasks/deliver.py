@@ -1,48 +1,36 @@
-"""Hands proved work over, where it was not done in the user's own folder."""
+"""Hands the work to its site when the loop stops."""
 
 from pathlib import Path
 
-from donewhen.baseline.baseline import Baseline, stamps
+from donewhen.baseline.baseline import stamps
 from donewhen.loop.cursor import Cursor
 from donewhen.proof.rows import Audit
-from donewhen.report.markdown import spending
-from donewhen.state import processes
-from donewhen.system import files, text
+from donewhen.report import commit_message
+from donewhen.sites.base import Work
+from donewhen.sites.secrets import is_secret_store
+from donewhen.system import files
 from donewhen.tasks.context import Context
-from donewhen.tasks.step import warn
-from donewhen.workspace import history
 
 
-def look_ahead(context: Context) -> None:
-    """Before any work: is the goal's branch free, or is another goal at work in its folder?"""
-    store = context.store
-    if store.checkout and store.cursor.decision.outcome != "proved":
-        store.checkout.branch.refuse_if_taken()
-    if store.checkout or context.clone:
+def hand_over(context: Context, cursor: Cursor, audit: Audit) -> None:
+    """Ship the work if it is proved, and shelve it otherwise."""
+    if context.site.is_users_folder:
         return
-    others = {record.name.split("-")[1] for record in store.source.find(f"-{store.whereabouts[1]}-")} - {store.key}
-    if any(processes.is_live(claim) for key in others for claim in store.source.find(f"donewhen-{key}-claim-")):
-        warn("another goal is running in this folder, and each will see the other's edits. `run --branch` avoids that")
-
-
-def tree(context: Context, baseline: Baseline, audit: Audit) -> str:
-    """The audited tree, with the ignored files that an agent wrote and a check has read: the proof rests on them."""
-    root = context.file.root
-    written = [path for path, stamp in stamps(context.file).items() if stamp and stamp != baseline.stamps.get(path)]
-    inside = {files.relative(Path(path), root) for path in written}
-    plain = {path for path in inside if path and (root / path).is_file() and (root / path).resolve() == root / path}
-    ignored = context.workspace.ignored(plain - audit.tree.made)
-    return history.with_files(context.workspace, audit.tree.whole, sorted(ignored))
-
-
-def to_branch(context: Context, baseline: Baseline, cursor: Cursor, audit: Audit) -> None:
-    checkout, goal = context.store.checkout, context.file.goal
-    if not checkout or cursor.decision.outcome != "proved":
-        return
-    objective = text.safe(goal.objective).strip()
-    subject = text.one_line(objective.partition("\n")[0], 72)
-    rows = "\n".join(f"- {row.id}: {row.status}. {text.one_line(row.evidence)}" for row in audit.public(goal).rows)
-    verdict = f"Verdict: {cursor.decision.reason} ({spending(cursor.result())})."
-    paragraphs = [subject, objective, verdict, rows] if subject != objective else [subject, verdict, rows]
+    goal = context.file.goal
+    message = commit_message.of(goal.objective, cursor.result(), audit.public(goal))
     context.store.claim.confirm()
-    checkout.branch.ship(context.workspace, tree(context, baseline, audit), "\n\n".join(paragraphs))
+    if cursor.decision.outcome == "proved":
+        work = Work(audit.tree.whole, message, ignored_evidence(context, audit))
+        context.site.ship(context.workspace, work, cursor.commit)
+    else:
+        context.site.shelve(context.workspace, Work(audit.tree.whole, message))
+
+
+def ignored_evidence(context: Context, audit: Audit) -> tuple[str, ...]:
+    """List the ignored files that an agent created and a check has read. One that the user had stays theirs."""
+    root, baseline = context.file.root, context.baseline
+    created = [path for path, stamp in stamps(context.file).items() if stamp and not baseline.stamps.get(path)]
+    inside = filter(None, (files.relative(Path(path), root) for path in created))
+    plain = {path for path in inside if (root / path).is_file() and (root / path).resolve() == root / path}
+    ignored = context.workspace.ignored(plain - audit.tree.made)
+    return tuple(sorted(path for path in ignored if not is_secret_store(root, path)))

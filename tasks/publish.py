@@ -4,7 +4,7 @@ import contextlib
 import contextvars
 import re
 from collections.abc import Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from uuid import UUID
 
 import httpx
@@ -30,7 +30,26 @@ from donewhen.workspace.git import GitError
 from donewhen.workspace.history import patch_to_read
 
 
-class Progress:
+class Publisher(contextlib.ExitStack):
+    """Tells people of each audit of one loop. On its way out it waits for the artifacts that are still being sent."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self._context, self._progress = context, _Progress()
+        self._sender = self.enter_context(ThreadPoolExecutor(1))
+
+    def publish(self, stage: str, cursor: Cursor, audit: Audit, action: Action | None) -> None:
+        """`action` is the one whose beat this audit has ended."""
+        context = self._context
+        _publish_findings(context, stage, cursor, audit)
+        if action:
+            _publish_beat(self._sender, context, cursor.beats[-1], action, audit)
+        self._progress.update(cursor.result())
+        if cursor.decision.outcome != "running":
+            publish_audit(context.file.goal, cursor.result(), audit, cursor.beats)
+
+
+class _Progress:
     """The share of the goal's own required rows that are proved."""
 
     def __init__(self) -> None:
@@ -52,7 +71,7 @@ class Progress:
             self._share = share
 
 
-def findings(context: Context, stage: str, cursor: Cursor, audit: Audit) -> None:
+def _publish_findings(context: Context, stage: str, cursor: Cursor, audit: Audit) -> None:
     folder.write_reports(context.file, cursor.result(), audit, cursor.beats, with_cursor=True)
     files.write_whole(folder.folder_of(context.file) / folder.STATE_KEY, context.store.key)
     shown = audit.public(context.file.goal) if context.store.may_be_agent else audit
@@ -64,7 +83,7 @@ def _slug(goal: Goal) -> str:
     return re.sub("[^a-z0-9]+", "-", goal.id.lower()).strip("-") or files.digest(goal.id)
 
 
-def publish_beat(sender: Executor, context: Context, beat: Beat, action: Action, audit: Audit) -> None:
+def _publish_beat(sender: Executor, context: Context, beat: Beat, action: Action, audit: Audit) -> None:
     if not action.run_id and not beat.files:  # a wait in which nothing happened
         return
     goal, patch = context.file.goal, b""

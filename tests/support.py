@@ -19,6 +19,7 @@ from donewhen.goal.load import load
 from donewhen.proof.approval import approve
 from donewhen.proof.audit import Circumstances, audit
 from donewhen.proof.rows import Audit
+from donewhen.sites import site_of
 from donewhen.state.database import Database
 from donewhen.state.reader import Reader
 from donewhen.state.report_only import report_only
@@ -224,12 +225,12 @@ class Project:
     def store(self):
         from donewhen.state.prefect.store import store_of
 
-        with self.served(), store_of(load(self.goal_file)) as store:
+        with self.served(), store_of(site_of(load(self.goal_file))) as store:
             yield store
 
     def reader(self):
         home = Path(self.env["PREFECT_HOME"])
-        return Reader(load(self.goal_file), Database(home), home)
+        return Reader(site_of(load(self.goal_file)), Database(home), home)
 
     @contextlib.contextmanager
     def approved(self):

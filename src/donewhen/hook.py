@@ -17,7 +17,11 @@ START = "SessionStart"
 def main(goal: str, home: str, seconds: str) -> None:
     event, note = json.loads(sys.stdin.buffer.read().decode(errors="replace")), Note(Path(home))
     in_an_action = any(name.startswith("DONEWHEN_INSIDE_") for name in os.environ)
-    if in_an_action or not note.meet(event["session_id"]):
+    if (
+        in_an_action
+        or not note.covers(os.environ.get("CLAUDE_PROJECT_DIR") or event.get("cwd") or ".")
+        or not note.meet(event["session_id"])
+    ):
         return
     answer: object
     if event.get("hook_event_name") == START:

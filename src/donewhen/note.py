@@ -14,6 +14,19 @@ class Note:
         """What a new session is told. It is there for as long as stops are to be judged."""
         self.session = self.folder / "session"
         """Names the first session that was met. It is touched whenever the agent is sent to work."""
+        self.workspace = self.folder / "workspace"
+        """A link to the goal's workspace."""
+
+    def covers(self, started_in: str) -> bool:
+        """Tell whether a session works on the goal. The settings with the hook get copied to other worktrees too."""
+        if not self.workspace.is_dir():
+            return True
+        theirs, ours = _worktree_of(Path(started_in)), _worktree_of(self.workspace)
+        if not theirs or theirs == ours:
+            return True
+        link = theirs / ".git"  # a submodule, or a repository that lies in the workspace, is part of it
+        is_linked = link.is_file() and Path(link.read_text("utf-8", "replace").strip()).parent.name == "worktrees"
+        return theirs.is_relative_to(self.workspace.resolve()) and not is_linked
 
     def approved(self, goal: Path) -> Path:
         """The goal file as it was approved. The session may edit the real one, whose checks must then not run."""
@@ -29,3 +42,8 @@ class Note:
 
     def close(self) -> None:
         self.contract.unlink(missing_ok=True)
+
+
+def _worktree_of(folder: Path) -> Path | None:
+    folder = folder.resolve()
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)

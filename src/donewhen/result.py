@@ -23,7 +23,20 @@ Outcome = Literal[
     "running",
 ]
 Cause = Literal[
-    "", "runs", "tokens", "time", "cost", "signoff", "mend", "tool", "approve", "amend", "inherited", "accept", "audit"
+    "",
+    "runs",
+    "tokens",
+    "time",
+    "cost",
+    "signoff",
+    "mend",
+    "tool",
+    "approve",
+    "amend",
+    "inherited",
+    "accept",
+    "audit",
+    "landed",
 ]
 """What lies behind an outcome, where that decides how to go on."""
 
@@ -64,6 +77,8 @@ class Result(Value):
     tree: str | None = None
     requirements: list[RequirementResult] = []
     changes: list[Change] = []
+    sandbox: str | None = None
+    """The kind that confines the goal's agents and checks on this machine."""
     acknowledged: int | None = None
     """None unless the goal has an inbox."""
     pending: int | None = None

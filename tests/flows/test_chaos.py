@@ -136,10 +136,26 @@ def test_run_on_a_branch(project):
         before = users_files(project.goal(FIXED, agent=f"{FIX}; rm -rf data", id=f"g{number}", limits={"stall": 9}))
         for _ in killer.kills(*command):
             assert users_files(project) == before
-        assert f"git merge donewhen/g{number}" in killer.finishes(*command)
+        assert "next: donewhen land" in killer.finishes(*command)
         assert users_files(project) == before
-        assert project.sh(f"git log --format= --name-only main..donewhen/g{number}").split() == ["shop.py", "goal.yaml"]
+        assert project.sh(f"git log --format= --name-only main..donewhen/g{number}").split() == ["shop.py"]
     assert len(list(project.side.parent.glob("home/donewhen/checkouts/*/"))) == number
+
+
+def test_land(project):
+    killer, command = Killer(project, 1.5), (BIN / "donewhen", "land")
+    for number in killer.rounds():
+        agent = f"mkdir {number}; for n in {{1..100}}; do echo $n > {number}/$n; done"
+        project.goal(f"test -e {number}/100", agent=agent, id=f"g{number}").cli("run", "--branch", "--yes", code=0)
+        project.write({"draft": f"draft {number}"})
+        head, whole = project.sh(f"git rev-parse HEAD donewhen/g{number}^{{tree}}").split()
+        for _ in killer.kills(*command):
+            now, tree = project.sh("git rev-parse HEAD HEAD^{tree}").split()
+            assert now == head or tree == whole
+        killer.finishes(*command)
+        assert project.sh("git rev-parse HEAD^ HEAD^{tree}").split() == [head, whole]
+        assert project.sh("git status --short; git for-each-ref '**/donewhen/**'") == "?? draft\n?? goal.yaml\n"
+        assert (project.root / "draft").read_text() == f"draft {number}"
 
 
 def test_restore(project):

@@ -1,5 +1,6 @@
-"""Release 062aa82 is installed and leaves goals unfinished. Today's code finishes each, with no new approval."""
+"""Each release is installed and leaves goals unfinished. Today's code finishes each, with no new approval."""
 
+import json
 import os
 import subprocess
 import sys
@@ -11,25 +12,31 @@ from support import FIX, PYTEST, RECORD, REPOSITORY, WEAKEN, ended, row, started
 
 pytestmark = [pytest.mark.slow, pytest.mark.served, pytest.mark.xdist_group("release")]
 
-RELEASE = "062aa82"
 HANG = 'echo up > "$SIDE/up"; sleep 300'
 
 
-@pytest.fixture(scope="module")
-def release(tmp_path_factory):
-    """Its command. It has a virtual environment of its own, which borrows the dependencies of ours."""
-    home = tmp_path_factory.mktemp("release")
-    source = subprocess.run(["git", "archive", "--prefix=source/", RELEASE], cwd=REPOSITORY, capture_output=True)
+def installed(commit, home):
+    """Return a release's command. It has a virtual environment of its own, which borrows the dependencies of ours."""
+    source = subprocess.run(["git", "archive", "--prefix=source/", commit], cwd=REPOSITORY, capture_output=True)
     if source.returncode:
-        pytest.skip(f"this clone lacks the commit {RELEASE}")
+        pytest.skip(f"this clone lacks the commit {commit}")
     subprocess.run(["tar", "-x"], cwd=home, input=source.stdout, check=True)
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", home], check=True)
     pip = [sys.executable, "-m", "pip", "--python", home / "bin/python"]
     subprocess.run([*pip, "install", "--quiet", "--no-deps", home / "source"], check=True)
-    subprocess.run([*pip, "install", "--quiet", "gitpython"], check=True)  # the one that we no longer have
     (next(home.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    assert "attach" not in subprocess.check_output([home / "bin/donewhen", "--help"], text=True)
+    assert " land " not in subprocess.check_output([home / "bin/donewhen", "--help"], text=True)
     return os.fspath(home / "bin/donewhen")
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    return installed("062aa82", tmp_path_factory.mktemp("release"))
+
+
+@pytest.fixture(scope="module")
+def second_release(tmp_path_factory):
+    return installed("62b4eb5", tmp_path_factory.mktemp("release"))
 
 
 def killed_in_an_action(project, *argv):
@@ -69,3 +76,32 @@ def test_in_mid_drain_no_item_is_lost(release, repo, inbox, loses_them):
     killed_in_an_action(repo.write(inbox), release, "drain", "--yes")
     assert ended(repo.flow("drain_inbox"), "proved").acknowledged == 2
     assert (repo.root / "out").read_text() == "one\ntwo\n"
+
+
+def test_in_place_an_accepted_change_holds(second_release, shop):
+    agent = f"case $N in 1) {WEAKEN}; echo 'BLOCKED: it is 3 now';; *) echo done > notes;; esac"
+    shop.goal(PYTEST, {"file": "notes"}, agent=agent).commit()
+    shop.sh(f"{second_release} run --yes || test $? = 5; {second_release} accept --path tests --yes")
+    assert "accepted by" in ended(shop.run(approve=False), "proved").changes[0].note
+
+
+def test_on_a_branch_the_work_goes_on_and_lands_without_the_secret(second_release, shop):
+    shop.goal(PYTEST, agent=f"case $N in 1) echo half > notes; {HANG};; *) {FIX};; esac").write({".env": "A=secret"})
+    killed_in_an_action(shop, second_release, "run", "--yes", "--branch")
+    assert ended(shop.run(approve=False), "proved").iteration == 2
+    assert shop.sh("git log --format= --name-only main..donewhen/g").split() == ["notes", "shop.py"]
+    shop.cli("land", code=0)
+    assert shop.sh("git status --short") == "?? .env\n?? goal.yaml\n"
+
+
+def test_an_attached_session_is_still_gated(second_release, shop):
+    shop.goal(PYTEST).commit().sh(f"{second_release} attach --agent claude --yes")
+    (shop.side / "event").write_text(json.dumps({"session_id": "one", "hook_event_name": "Stop"}))
+    hook = json.loads((shop.root / ".claude/settings.local.json").read_text())["hooks"]["Stop"][0]["hooks"][0][
+        "command"
+    ]
+    upgraded = hook.replace(hook.split()[0], sys.executable)  # an upgrade leaves the new code where the old was
+    for command in (hook, upgraded):
+        assert '"block"' in shop.sh(f'exec < "$SIDE/event"; {command}')
+    assert "proved: every" in shop.sh(f'{FIX}; exec < "$SIDE/event"; {upgraded}')
+    assert shop.json("status")["iteration"] == 3

@@ -1,10 +1,15 @@
 """Patches and restores, on real repositories."""
 
+from dataclasses import replace
+
 import pytest
 
 from donewhen.errors import UsageError
-from donewhen.workspace.history import Restoration, patch_to_apply
+from donewhen.workspace import backup, git, remote
+from donewhen.workspace.history import patch_to_apply
+from donewhen.workspace.originals import Originals
 from donewhen.workspace.repository import Repository
+from donewhen.workspace.restoration import Restoration
 from donewhen.workspace.workspace import Workspace
 
 
@@ -65,3 +70,55 @@ def test_a_folder_with_ignored_files_is_not_replaced(repo):
     repo.sh("rm x; mkdir x; echo mine > x/my.db")
     with pytest.raises(UsageError, match=r"x/my\.db"):
         restore(workspace, target)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "content", "mode"),
+    [
+        ("filter=strip", b"in\nout\n", 0o644),
+        ("text=auto", b"a\r\n", 0o644),
+        ("eol=crlf", b"a\n", 0o644),
+        ("-text", b"a", 0o600),
+    ],
+)
+@pytest.mark.parametrize("since", ["echo other > d/f", "rm -r d", "echo in > d/f"])
+def test_a_restore_gives_back_the_exact_bytes_and_modes(repo, attributes, content, mode, since):
+    repo.write({".gitattributes": f"f {attributes}", "d/f": content})
+    repo.sh(f"git config filter.strip.clean 'sed /out/d'; chmod {mode:o} d/f")
+    workspace = workspace_of(repo)
+    target = workspace.survey().whole
+    Originals(workspace).remember(target, workspace.files(target))
+    repo.sh(since)
+    restore(workspace, target)
+    assert (repo.read("d"), (repo.root / "d/f").stat().st_mode & 0o777) == ({"f": content}, mode)
+
+
+def test_only_the_filters_that_were_approved_are_run(repo):
+    repo.write({".gitattributes": "a filter=old\nb filter=new\n", "a": "a", "b": "b"})
+    repo.sh("git config filter.old.clean 'tr a x'")
+    repository = replace(Repository.around(repo.root), filters=git.Git(repo.root).filters())
+    workspace = Workspace(repo.root, repository, repo.side, repo.side, [])
+    repo.sh("git config filter.old.clean 'tr a y'; git config filter.new.clean false; git config filter.new.required 1")
+    tree = workspace.survey().whole
+    assert (workspace.read(tree, "a"), workspace.read(tree, "b")) == (b"x", b"b")
+
+
+@pytest.mark.parametrize("call", [git.Git.__call__, remote.call])
+def test_git_has_a_time_limit_and_ignores_where_a_hook_would_send_it(repo, monkeypatch, call):
+    monkeypatch.setenv("GIT_DIR", "/nowhere")
+    monkeypatch.setenv("GIT_CONFIG_PARAMETERS", "broken")
+    assert call(git.Git(repo.root), "rev-parse", "--git-dir") == ".git"
+    monkeypatch.setattr(git, "TIME_LIMIT", 0.3)
+    with pytest.raises(git.GitError, match="did not end"):
+        call(git.Git(repo.root), "-c", "alias.stall=!exec sleep 300", "stall")
+
+
+def test_a_baseline_comes_back_as_often_as_it_is_pruned(repo):
+    workspace = workspace_of(repo.write({"draft": "mine"}))
+    commit = workspace.commit(workspace.survey().whole, "baseline", None)
+    backup.keep(workspace, commit)
+    for _ in range(2):
+        repo.sh("git gc -q --prune=now")
+        assert not workspace.has(commit)
+        commit = backup.revive(workspace, commit)
+    assert workspace.read(commit, "draft") == b"mine"

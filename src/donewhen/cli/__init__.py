@@ -1,5 +1,6 @@
 """The `donewhen` command. Prefect takes two seconds to import, so only the commands that need it import it."""
 
+import os
 import sys
 from collections.abc import Callable
 from importlib import metadata
@@ -14,6 +15,8 @@ from donewhen.cli.check import check
 from donewhen.cli.demo import demo
 from donewhen.cli.history import diff, log, restore
 from donewhen.cli.init import init
+from donewhen.cli.land import land
+from donewhen.cli.listing import list_goals
 from donewhen.cli.outcome import (
     EXIT_CODES,
     GOAL,
@@ -28,11 +31,13 @@ from donewhen.cli.outcome import (
     run_flow,
 )
 from donewhen.cli.plan import plan
+from donewhen.cli.pull_request import audit_without_a_goal
 from donewhen.cli.state import reset, serve, signoff, status
 from donewhen.errors import UsageError
-from donewhen.goal.load import GoalFile
+from donewhen.goal.load import load
 from donewhen.report.terminal import Terminal, console
 from donewhen.result import Result
+from donewhen.sites import site_of
 from donewhen.state.database import Database
 from donewhen.state.reader import Reader
 from donewhen.state.report_only import report_only
@@ -96,15 +101,18 @@ def audit(
     if base == "":
         raise UsageError("--base is empty. Give a revision, or leave it out")
     accepted = tuple(map(_glob, accept or ()))
+    if base and goal == GOAL and not os.path.lexists(goal):
+        return audit_without_a_goal(base, accepted, json)
     database = None if record else Database.found()
     if database is None:
         return run_flow("completion_audit", goal, json, verbose, accepting=accepted, base=base)
+    site = site_of(load(goal))
 
-    def work(file: GoalFile, terminal: Terminal) -> tuple[Result, int]:
-        result, _ = report_only(Reader(file, database, database.home), base, terminal.gate, accept=accepted)
+    def work(terminal: Terminal) -> tuple[Result, int]:
+        result, _ = report_only(Reader(site, database, database.home), base, terminal.gate, accept=accepted)
         return result, EXIT_CODES[result.outcome]
 
-    return conclude(goal, json, work)
+    return conclude(site, goal, json, work)
 
 
 def _glob(given: str) -> str:
@@ -137,11 +145,13 @@ _COMMANDS: list[Callable[..., int | None]] = [
     log,
     diff,
     restore,
+    land,
+    list_goals,
     reset,
     serve,
 ]
 for _order, _command in enumerate(_COMMANDS):
-    app.command(_command, sort_key=_order)
+    app.command(_command, name=_command.__name__.removesuffix("_goals"), sort_key=_order)
 
 
 def main() -> int:

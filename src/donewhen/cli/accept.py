@@ -5,13 +5,13 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from donewhen.cli.connection import open_store
 from donewhen.cli.outcome import GOAL, GoalPath, Yes, ask
-from donewhen.cli.state import open_store
 from donewhen.errors import UsageError
 from donewhen.goal.load import GoalFile, load
 from donewhen.proof.patch import patch
 from donewhen.report.terminal import Terminal, print_patch
-from donewhen.state.checkout import followed
+from donewhen.sites import site_of
 from donewhen.system import files, text
 
 
@@ -23,8 +23,9 @@ def accept(
     yes: Yes = False,
 ) -> None:
     """Accept changes to tests, as they stand now, and lift the stop."""
-    file, terminal = followed(load(goal)), Terminal()
-    with open_store(file) as store:
+    site, terminal = site_of(load(goal)), Terminal()
+    file = site.file
+    with open_store(site) as store:
         store.refuse_from_inside("accept")
         with store.held() as workspace:
             if not store.baseline:

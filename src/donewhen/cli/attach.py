@@ -6,15 +6,15 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from donewhen.agents.hooks import HOOKS
-from donewhen.cli.outcome import EXIT_CODES, GOAL, Amend, GoalPath, Verbose, Yes, connected
-from donewhen.cli.state import open_store
+from donewhen.cli.connection import connected, open_store
+from donewhen.cli.outcome import EXIT_CODES, GOAL, Amend, GoalPath, Verbose, Yes
 from donewhen.errors import UsageError
 from donewhen.goal.load import load
 from donewhen.options import suggestion
 from donewhen.report.observer import attend
 from donewhen.report.terminal import Terminal, console, print_result
 from donewhen.result import NotProved
-from donewhen.state.checkout import followed
+from donewhen.sites import site_of
 from donewhen.state.settings import Settings
 from donewhen.system import text
 
@@ -32,7 +32,7 @@ def attach(
     if agent not in HOOKS:
         raise UsageError(f"`{agent}` is not an agent with hooks. {suggestion(agent, HOOKS)}")
     file, terminal, out = load(goal), Terminal(), console(stderr=False)
-    if followed(file) != file:
+    if not site_of(file).is_users_folder:
         raise UsageError("this goal works in a checkout of its own. `donewhen reset` it before you attach it")
     if file.goal.handshake:
         raise UsageError(f"{goal} has a record or an inbox, which needs `run` or `drain`")
@@ -63,7 +63,7 @@ def attach(
 
 def detach(goal: GoalPath = GOAL, /) -> None:
     """Take out the hooks that `attach` put in. The goal's state stays."""
-    with open_store(load(goal)) as store:
+    with open_store(site_of(load(goal))) as store:
         from donewhen.flows import attached
 
         changed = text.printable(text.listing([str(path) for path in attached.detach(store)]))

@@ -1,64 +1,73 @@
-"""What the commands do about a goal's own checkout."""
+"""Gives a goal its checkout, for `run --branch`."""
 
 import contextlib
-import shlex
 from collections.abc import Iterator
-from pathlib import Path
 
-from donewhen.errors import UsageError
+from donewhen.baseline.baseline import protect
+from donewhen.cli.connection import open_reader
+from donewhen.errors import ApprovalError, UsageError
 from donewhen.goal.load import GoalFile
+from donewhen.report.contract import contract
 from donewhen.report.terminal import Terminal
-from donewhen.state import checkout as checkouts
+from donewhen.sites import checkout, site_of
+from donewhen.sites.branch import OnBranch
+from donewhen.sites.in_place import InPlace
 from donewhen.state.reader import Reader
 from donewhen.system import text
+from donewhen.workspace.workspace import look_at
+
+
+def ask_approval(file: GoalFile, terminal: Terminal, *, yes: bool) -> bool:
+    """Show the contract before any copy is made. Returns whether a person has approved the goal."""
+    if checkout.of(file):
+        return yes
+    repository = checkout.refuse_if_unfit(file)
+    untracked = checkout.untracked_files(file, repository)
+    if yes:
+        if untracked:
+            terminal.say(text.safe(f"These untracked files of yours go on the branch: {text.listing(untracked, 20)}"))
+        return True
+    with open_reader(InPlace(file)) as state:
+        _refuse_if_run_in_place(state)
+    with look_at(file.root, file.outside) as workspace:
+        shown = contract(file, protect(file, workspace, workspace.survey()), untracked)
+    if not terminal.confirm(shown, "Approve this goal and start?"):
+        raise ApprovalError("it has not been approved; --yes does", "approve")
+    return True
 
 
 @contextlib.contextmanager
-def begun(file: GoalFile, terminal: Terminal) -> Iterator[None]:
-    """Give the user's goal a checkout. It stays only on approval, so that no later run begins on a stale tree."""
-    with checkouts.reserved(file):
-        ours = checkouts.followed(file)
-        if ours == file or not _has_state(ours):
-            if _has_state(file):  # a new state must be no way round its baseline and its budget
-                raise UsageError("this goal has run in your own folder. Go on without --branch, or `donewhen reset` it")
+def with_a_checkout(file: GoalFile, terminal: Terminal) -> Iterator[None]:
+    """Make the checkout if there is none. One in which nothing came to pass goes again, since it would grow stale."""
+    from donewhen.state.prefect.store import store_of
+
+    with checkout.reserved(file):
+        _remove_if_unused(file)
+        if not checkout.of(file):
+            with store_of(InPlace(file)) as store:
+                _refuse_if_run_in_place(store)
             terminal.show("making a checkout")
-            checkouts.make(file)
-            ours = checkouts.followed(file)
-            terminal.say(f"checkout: {text.printable(str(ours.root))}")
+            checkout.make(file)
+        terminal.say(f"checkout: {text.printable(str(site_of(file).file.root))}")
         try:
             yield
         finally:
-            has_worked = terminal.result and terminal.result.iteration
-            if not has_worked and not _has_state(ours) and (checkout := checkouts.around(ours)):
-                checkout.remove()
+            if not (terminal.result and terminal.result.iteration):
+                _remove_if_unused(file)
 
 
-def _has_state(file: GoalFile) -> bool:
+def _refuse_if_run_in_place(state: Reader) -> None:
+    """A new state must be no way round the goal's baseline and its budget."""
+    if state.exists:
+        raise UsageError("this goal has run in your own folder. Go on without --branch, or `donewhen reset` it")
+
+
+def _remove_if_unused(file: GoalFile) -> None:
     from donewhen.state.prefect.store import store_of
 
-    with store_of(file) as store:
-        return bool(store.find("cursor-") or store.holder())
-
-
-def rescue(state: Reader) -> str | None:
-    """Keep the work that no branch holds. Returns how to get at it."""
-    if not state.checkout or not state.repository or state.holder():
-        return None
-    with state.workspace() as workspace:
-        ref = state.checkout.branch.rescue(workspace, workspace.survey().whole)
-    return ref and f"The checkout's unproved work is kept: git cherry-pick --no-commit {ref}"
-
-
-def last_lines(file: GoalFile, report: Path, *, proved: bool) -> list[str]:
-    checkout = checkouts.around(file)
-    if not checkout:
-        return []
-    lines, branch = [f"checkout: {file.root}"], checkout.branch
-    if proved and branch.is_shipped:
-        name = shlex.quote(branch.name)
-        lines.append(f"next: git merge {name}")
-        if checkout.start != checkout.head:
-            lines.append(f"  or, without the work that you had not committed: git cherry-pick {name}")
-        request = f"gh pr create --head {name} --fill --body-file {shlex.quote(str(report))}"
-        lines.append(f"  or, for a pull request: git push origin {name} && {request}")
-    return list(map(text.printable, lines))
+    site = site_of(file)
+    if isinstance(site, OnBranch):
+        with store_of(site) as store, store.workspace() as workspace:
+            is_used = store.exists or site.has_work(workspace)
+        if not is_used:
+            site.checkout.remove()

@@ -8,14 +8,14 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from donewhen.cli.connection import open_reader, open_store
 from donewhen.cli.outcome import GOAL, GoalPath, Json, Yes, ask
-from donewhen.cli.state import open_reader, open_store
 from donewhen.errors import UsageError
 from donewhen.goal.load import load
 from donewhen.report import beats as shown
 from donewhen.report.markdown import code
 from donewhen.report.terminal import Terminal, as_argument, console, print_patch
-from donewhen.state.checkout import followed
+from donewhen.sites import site_of
 from donewhen.state.history import History
 from donewhen.system import text
 from donewhen.workspace.history import patch_to_apply
@@ -23,7 +23,7 @@ from donewhen.workspace.history import patch_to_apply
 
 @contextlib.contextmanager
 def _history(goal: GoalPath) -> Iterator[History]:
-    with open_reader(followed(load(goal))) as state:
+    with open_reader(site_of(load(goal))) as state:
         state.load()
         with state.workspace() as workspace:
             yield History(state, workspace.read_only())
@@ -68,7 +68,7 @@ def restore(
     if (beat is None) == (kept is None):
         raise UsageError("give either --beat N or --kept N")
     terminal = Terminal()
-    with open_store(followed(load(goal))) as store:
+    with open_store(site_of(load(goal))) as store:
         store.refuse_from_inside("restore")
         with store.held() as workspace:
             history = History(store, workspace)
@@ -78,14 +78,14 @@ def restore(
                 target, what = history.kept[kept], f"the kept tree {kept}"
             else:
                 raise UsageError(f"no restore has kept a tree {kept}")
-            paths = history.restoration(workspace.survey().whole, target).paths
+            paths = history.restoration(workspace.survey().whole, target, kept).paths
             changed = text.listing(list(map(code, paths)), 20) or "no file"
             consequence = f"Restoring {what} changes {changed}. The tree as it stands is kept first."
             ask(terminal, consequence, "Restore it?", yes=yes)
 
             now = workspace.survey().whole  # the person may have gone on editing
-            restoration = history.restoration(now, target)
-            number = history.keep(restoration.tree_at_stake())
+            restoration = history.restoration(now, target, kept)
+            number = history.keep(restoration)
             terminal.say(f"The tree as it stood is kept as {store.refs}/kept-{number}.")
             terminal.say(f"To get it back: donewhen restore{as_argument(goal)} --kept {number}")
             store.save(history.unproved(now, what))

@@ -1,11 +1,11 @@
 """`donewhen init`."""
 
 import json
-import os
 import re
 import shutil
 import textwrap
 import unicodedata
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -13,13 +13,14 @@ from cyclopts import Parameter
 
 from donewhen.agents import PRESETS
 from donewhen.checks.find_suite import FoundSuite, find_suite, runs_known_runner
+from donewhen.cli import new_goal
 from donewhen.cli.outcome import GOAL
 from donewhen.errors import UsageError
 from donewhen.goal.model import Limits
-from donewhen.report.terminal import console
+from donewhen.planning.draft import NewFile, create
+from donewhen.report.terminal import as_argument, console
 from donewhen.system import files, text
 
-_EXISTS = f"{GOAL} exists, and is never overwritten. Edit it, or move it away"
 _YAML_WORDS = {"true", "false", "null", "yes", "no", "on", "off"}
 _TEMPLATE = """\
 # `donewhen check` shows what this goal means, and `donewhen run` starts it.
@@ -99,7 +100,7 @@ def _what_it_saw(suite: FoundSuite) -> list[str]:
         return [f"{command} cannot build or load the tests:", *(f"  {cause}" for cause in list(causes)[:5])]
     if red:
         passed = text.counted(len(verdict.report.having("passed", "flaky")), "test")
-        advice = f"If the goal is not to mend them, uncomment `may_fail` in {GOAL}."
+        advice = "If the goal is not to mend them, uncomment `may_fail` in the goal file."
         return [f"{command}: {passed} passed, and {len(red)} failed: {text.listing(red, 10)}", advice]
     return [f"{command}: {verdict.evidence}", *(ending if verdict.status == "contradicted" else [])]
 
@@ -120,7 +121,18 @@ def installed_agents() -> list[str]:
     return [name for name in PRESETS if shutil.which(name)]
 
 
-def goal_text(objective: str, agents: list[str], requirements: list[str], workspace: Path | None = None) -> str:
+def _planned(paths: Sequence[str]) -> str:
+    heading = "\n# The planner's tests. With --branch they are committed with the work.\nplanned:\n"
+    return heading + "".join(f"  - {_quoted(path)}\n" for path in paths) if paths else ""
+
+
+def goal_text(
+    objective: str,
+    agents: list[str],
+    requirements: list[str],
+    workspace: Path | None = None,
+    planned: Sequence[str] = (),
+) -> str:
     """A commented goal file. Each requirement is YAML already."""
     listed = "".join(f"\n  - {name}" if name in PRESETS else f"\n  - run: {_quoted(name)}" for name in agents)
     words = _objective(objective)
@@ -130,18 +142,17 @@ def goal_text(objective: str, agents: list[str], requirements: list[str], worksp
         id=_id(objective),
         objective=f"{words}\nworkspace: {_quoted(str(workspace))}" if workspace else words,
         agents=listed or " []",
-        requirements="".join(requirements),
+        requirements="".join(requirements) + _planned(planned),
         limits=Limits(),
     )
 
 
 def init(
-    objective: Annotated[str, Parameter(help="What is to be done, in words.")],
+    objective: new_goal.Objective,
     /,
     *,
-    agent: Annotated[
-        list[str] | None, Parameter(help="A preset or a command. By default, the installed presets.")
-    ] = None,
+    agent: new_goal.Agents = None,
+    output: new_goal.Output = None,
     until: Annotated[
         list[str] | None, Parameter(help="A command that must pass. By default, the project's tests.")
     ] = None,
@@ -149,8 +160,8 @@ def init(
     """Write a commented goal.yaml."""
     if not all(words.strip() for words in (objective, *(agent or ()), *(until or ()))):
         raise UsageError("the objective, an agent or a command is empty")
-    if os.path.lexists(GOAL):
-        raise UsageError(_EXISTS)
+    goal, objective = output or GOAL, new_goal.read_objective(objective)
+    new_goal.refuse_if_taken(goal)
     out, notes, requirements = console(stderr=False), [], []
     for number, command in enumerate(until or (), 1):
         kind = "tests" if runs_known_runner(Path.cwd(), command) else "command"
@@ -169,9 +180,8 @@ def init(
     agents = agent or installed_agents()
     if not agents:
         notes.append("No agent is installed, so the loop will only watch until you add one.")
-    try:
-        with GOAL.open("x", encoding="utf-8") as file:
-            file.write(goal_text(objective, agents, requirements))
-    except FileExistsError:
-        raise UsageError(_EXISTS) from None
-    out.print(f"Wrote {GOAL}.", *notes, "next: donewhen run", sep="\n")
+    content = goal_text(objective, agents, requirements, new_goal.workspace_for(goal, Path.cwd()))
+    new_goal.make_way(goal)
+    create({goal: NewFile(content.encode())})
+    out.print(f"Wrote {text.printable(str(goal))}.", *notes, f"next: donewhen run{as_argument(goal)}", sep="\n")
+    new_goal.offer_a_branch(out, goal)

@@ -3,27 +3,27 @@
 import contextlib
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from cyclopts import Parameter, Token
 from pydantic import TypeAdapter
+from rich.console import Console
 
 from donewhen import options
 from donewhen.cli import branch
+from donewhen.cli.connection import connected
 from donewhen.errors import ApprovalError, DonewhenError, UsageError
-from donewhen.goal.load import GoalFile, load
+from donewhen.goal.load import load
 from donewhen.interrupt import Interrupted
 from donewhen.report.folder import folder_of
-from donewhen.report.observer import attend, observer
-from donewhen.report.terminal import Terminal, console, next_command, print_result
+from donewhen.report.observer import attend
+from donewhen.report.terminal import Terminal, as_argument, console, next_command, print_result
 from donewhen.result import NotProved, Result
-from donewhen.state.checkout import around, followed
+from donewhen.sites import site_of
+from donewhen.sites.base import Site
 from donewhen.system import text
-
-if TYPE_CHECKING:
-    from donewhen.state.prefect.embedded import Server
 
 EXIT_CODES = {
     "proved": 0,
@@ -67,50 +67,47 @@ def explain(error: BaseException) -> str:
     return text.safe(f"unexpected {type(error).__name__}: {error} (in {Path(where.filename).name}, {where.name})")
 
 
-@contextlib.contextmanager
-def connected(*, verbose: bool = False, lasting: bool = False) -> Iterator["Server"]:
-    observer().show("starting Prefect")
-    from donewhen.state.prefect import embedded
-
-    with embedded.server(quiet=not verbose, lasting=lasting) as server:
-        yield server
-
-
 def conclude(
-    goal: Path, json: bool, work: Callable[[GoalFile, Terminal], tuple[Result, int]], *, branching: bool = False
+    site: Site, goal: Path, json: bool, work: Callable[[Terminal], tuple[Result, int]], run: str = "run"
 ) -> int:
-    """Do the work, and print one result however it ends. Only bad usage is raised."""
-    file, terminal = followed(load(goal)), Terminal()
+    """Do the work, and print one result however it ends. Only bad usage is raised. `run` is the verb that goes on."""
+    file, terminal = site.file, Terminal()
     attend(terminal)
     try:
-        result, code = work(file, terminal)
+        result, code = work(terminal)
     except UsageError:
         raise
     except (Exception, Interrupted) as error:
-        outcome, reason, code = "error", explain(error), 70
-        if isinstance(error, Interrupted):
-            outcome, reason, code = "interrupted", "it was interrupted", error.code
         so_far = terminal.result or Result(
             goal=file.goal.id, outcome="error", reason="", acknowledged=0 if file.goal.inbox else None
         )
-        result = so_far.but(outcome=outcome, reason=reason, cause="")
+        if isinstance(error, Interrupted):
+            result, code = so_far.but(outcome="interrupted", reason="it was interrupted", cause=""), error.code
+        else:
+            known = error if isinstance(error, DonewhenError) else DonewhenError("")
+            result = so_far.but(outcome=known.outcome, reason=explain(error), cause=known.cause)
+            code = EXIT_CODES[known.outcome]
     finally:
         terminal.clear()
-    out = console(stderr=json)
-    print_result(out, result)
-    file = followed(file) if file.root.is_dir() else file  # it may have just got a checkout
-    report, checkout = folder_of(file) / "completion-audit.md", around(file)
-    if result.requirements and report.exists():
-        shown = report if checkout else goal.parent / file.goal.workspace / report.relative_to(file.root)
-        out.print(f"audit: {text.printable(str(shown))}", soft_wrap=True)
-    for line in branch.last_lines(file, report, proved=result.outcome == "proved"):
-        out.print(line, soft_wrap=True)
-    verb = "run --branch" if branching and not checkout else "run"
-    if command := next_command(result, goal, draining=file.goal.inbox is not None, run=verb):
-        out.print(f"next: {command}", style="bold", soft_wrap=True)
+    if site.is_users_folder and file.root.is_dir():
+        site = site_of(file)  # it may have just got a checkout
+    _print_ending(console(stderr=json), site, goal, result, run if site.is_users_folder else "run")
     if json:
         sys.stdout.buffer.write(result.model_dump_json().encode() + b"\n")
     return code
+
+
+def _print_ending(out: Console, site: Site, goal: Path, result: Result, run: str) -> None:
+    file = site.file
+    print_result(out, result)
+    report = folder_of(file) / "completion-audit.md"
+    if result.requirements and report.exists():
+        shown = goal.parent / file.goal.workspace / report.relative_to(file.root) if site.is_users_folder else report
+        out.print(f"audit: {text.printable(str(shown))}", soft_wrap=True)
+    for line in site.last_lines(result, f"donewhen land{as_argument(goal)}", report):
+        out.print(text.printable(line), soft_wrap=True)
+    if command := next_command(result, goal, draining=file.goal.inbox is not None, run=run):
+        out.print(f"next: {command}", style="bold", soft_wrap=True)
 
 
 def run_flow(
@@ -124,16 +121,20 @@ def run_flow(
     accepting: tuple[str, ...] = (),
     **parameters: Any,
 ) -> int:
-    def work(file: GoalFile, terminal: Terminal) -> tuple[Result, int]:
+    file = load(goal)
+
+    def work(terminal: Terminal) -> tuple[Result, int]:
+        if branching:
+            parameters["approve"] = branch.ask_approval(file, terminal, yes=parameters["approve"])
         with connected(verbose=verbose) as server:
             from donewhen import flows
 
             terminal.resuming, terminal.accepting, terminal.ui = resuming, accepting, server.ui
-            with branch.begun(load(goal), terminal) if branching else contextlib.nullcontext():
+            with branch.with_a_checkout(file, terminal) if branching else contextlib.nullcontext():
                 try:
-                    result = getattr(flows, name)(str(goal.parent.resolve() / goal.name), **parameters)
+                    result = getattr(flows, name)(str(file.path), **parameters)
                 except NotProved as ending:
                     result = ending.result
         return result, EXIT_CODES[result.outcome]
 
-    return conclude(goal, json, work, branching=branching)
+    return conclude(site_of(file), goal, json, work, "run --branch" if branching else "run")

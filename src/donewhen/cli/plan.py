@@ -2,8 +2,6 @@
 
 import io
 import os
-import re
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +11,7 @@ from ruamel.yaml import YAML
 
 from donewhen.agents import PRESETS, Custom
 from donewhen.checks.find_suite import FoundSuite
+from donewhen.cli import new_goal
 from donewhen.cli.init import goal_text, installed_agents, suite_requirement
 from donewhen.cli.outcome import EXIT_CODES, GOAL
 from donewhen.errors import UsageError
@@ -22,31 +21,29 @@ from donewhen.planning.draft import NewFile, create
 from donewhen.planning.planner import BlockedError, NoPlanError, Plan, Planner
 from donewhen.proof.rows import Finding
 from donewhen.report.observer import attend
-from donewhen.report.terminal import Terminal, console
+from donewhen.report.terminal import Terminal, as_argument, console
 from donewhen.system import text
 from donewhen.system.scratch import scratch_folder
 from donewhen.workspace.repository import Repository
 
-LONGEST_OBJECTIVE = 100_000
 HELD_OUT = "held-out"
 
 
 def plan(
-    objective: Annotated[str, Parameter(help="What is to be done: a sentence, or a file such as an issue's text.")],
+    objective: new_goal.Objective,
     /,
     *,
-    agent: Annotated[
-        list[str] | None, Parameter(help="A preset or a command. By default, the installed presets.")
-    ] = None,
+    agent: new_goal.Agents = None,
+    output: new_goal.Output = None,
     hold_out: Annotated[
         Path | None, Parameter(help="A folder outside the project, for the goal and for tests that stay unseen.")
     ] = None,
 ) -> int:
     """Have an agent draft the goal and its tests, and see them fail."""
-    root, words, ladder = Path.cwd(), _objective(objective), agent or installed_agents()
+    root, words, ladder = Path.cwd(), new_goal.read_objective(objective), agent or installed_agents()
     if not ladder or not all(name.strip() for name in ladder):
         raise UsageError(f"no agent was found. Install one of {', '.join(PRESETS)}, or give --agent COMMAND")
-    goal = _goal_path(root, hold_out)
+    goal = _goal_path(root, hold_out, output)
     held = goal.parent / HELD_OUT if hold_out else None
     agents = [PRESETS[name].model_validate({"use": name}) if name in PRESETS else Custom(run=name) for name in ladder]
     terminal, out = Terminal(), console(stderr=False)
@@ -62,49 +59,34 @@ def plan(
             return EXIT_CODES[error.outcome]
         finally:
             terminal.clear()
-    content = goal_text(words, ladder, _requirements(good, planner.found), root if hold_out else None)
+    content = goal_text(
+        words, ladder, _requirements(good, planner.found), new_goal.workspace_for(goal, root), list(good.changes.tests)
+    )
     new = {root / path: file for path, file in good.changes.tests.items()}
     new |= {goal.parent / HELD_OUT / path: file for path, file in good.held_files.items()}
+    new_goal.make_way(goal)
     create(new | {goal: NewFile(content.encode())})
     out.print(text.safe("\n".join(_account(good, planner.found, goal))))
     out.print(text.safe(f"Wrote {goal} ({planner.spent})."))
-    argument = f" {shlex.quote(text.printable(str(goal)))}" if hold_out else ""
-    out.print(f"next: read the tests, then donewhen run{argument}", style="bold", soft_wrap=True)
+    out.print(f"next: read the tests, then donewhen run{as_argument(goal)}", style="bold", soft_wrap=True)
+    new_goal.offer_a_branch(out, goal)
     return 0
 
 
-def _objective(given: str) -> str:
-    words = given
-    if os.path.isfile(given):
-        try:
-            with open(given, encoding="utf-8-sig") as file:
-                words = file.read(LONGEST_OBJECTIVE + 1)
-        except UnicodeDecodeError:
-            raise UsageError(f"{given} is not UTF-8 text") from None
-    elif re.fullmatch(r"[!-~]*(/[!-~]*|\.(md|txt|rst))", given):
-        raise UsageError(f"{given} is not a file. Give a sentence, or the path of a file that holds the objective")
-    if len(words) > LONGEST_OBJECTIVE:
-        raise UsageError(f"the objective is over the limit of {LONGEST_OBJECTIVE:,} characters. Split it")
-    words = text.printable(words).strip()
-    if not words:
-        raise UsageError("the objective is empty")
-    return words
-
-
-def _goal_path(root: Path, hold_out: Path | None) -> Path:
-    taken = [GOAL]
+def _goal_path(root: Path, hold_out: Path | None, output: Path | None) -> Path:
+    goal = output or GOAL
     if hold_out:
         folder, repository = hold_out.expanduser().resolve(), Repository.around(root)
         in_the_repository = repository and repository.top != Path.home() and folder.is_relative_to(repository.top)
         if folder.is_relative_to(root) or in_the_repository:
             raise UsageError(f"{hold_out} is inside the project, where the agent would read it. Name a folder outside")
-        if any(path.exists() and not path.is_dir() for path in (folder, *folder.parents)):
-            raise UsageError(f"{hold_out} is not a folder")
-        taken = [folder / GOAL, folder / HELD_OUT]
-    for path in taken:
-        if os.path.lexists(path):
-            raise UsageError(f"{path} exists, and is never overwritten. Move it away")
-    return taken[0]
+        if output and len(output.parts) > 1:
+            raise UsageError(f"with --hold-out the goal file goes in {hold_out}, so give --output only a name")
+        goal = folder / goal
+        if os.path.lexists(folder / HELD_OUT):
+            raise UsageError(f"{folder / HELD_OUT} exists, and is never overwritten. Move it away")
+    new_goal.refuse_if_taken(goal)
+    return goal
 
 
 def _requirements(good: Plan, found: FoundSuite | None) -> list[str]:

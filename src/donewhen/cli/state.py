@@ -1,54 +1,31 @@
 """The commands that read or change a goal's state without running it, and `serve`."""
 
-import contextlib
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 
-from donewhen.cli import branch
-from donewhen.cli.outcome import GOAL, GoalPath, Json, Yes, ask, conclude, connected
+from donewhen.cli.connection import connected, open_reader, open_store
+from donewhen.cli.outcome import GOAL, GoalPath, Json, Yes, ask, conclude
 from donewhen.errors import UsageError
-from donewhen.goal.load import GoalFile, load
+from donewhen.goal.load import load
 from donewhen.options import suggestion
 from donewhen.report.terminal import Terminal, console
 from donewhen.result import Result
-from donewhen.state.checkout import followed
-from donewhen.state.database import Database
+from donewhen.sites import checkout, site_of
+from donewhen.sites.branch import OnBranch
 from donewhen.state.predecessors import keys
-from donewhen.state.reader import Reader
-
-if TYPE_CHECKING:
-    from donewhen.state.prefect.store import Store
-
-
-@contextlib.contextmanager
-def open_store(file: GoalFile) -> Iterator["Store"]:
-    with connected():
-        from donewhen.state.prefect.store import store_of
-
-        with store_of(file) as store:
-            yield store
-
-
-@contextlib.contextmanager
-def open_reader(file: GoalFile) -> Iterator[Reader]:
-    """With no server configured, it needs no Prefect."""
-    if database := Database.found():
-        yield Reader(file, database, database.home)
-    else:
-        with open_store(file) as store:
-            yield store
 
 
 def status(goal: GoalPath = GOAL, /, *, json: Json = False) -> int:
     """Show the cursor as Prefect holds it. No check runs."""
 
-    def work(file: GoalFile, _: Terminal) -> tuple[Result, int]:
-        with open_reader(file) as state:
+    site = site_of(load(goal))
+
+    def work(_: Terminal) -> tuple[Result, int]:
+        with open_reader(site) as state:
             return state.status(), 0
 
-    return conclude(goal, json, work)
+    return conclude(site, goal, json, work)
 
 
 def signoff(
@@ -60,12 +37,12 @@ def signoff(
 ) -> None:
     """Sign a requirement's sign-off, for the tree as it is now."""
     goal, requirement = (goal, requirement) if requirement else (GOAL, str(goal))
-    file = followed(load(goal))
-    signable = {r.id: r for r in file.goal.requirements if r.statements}
+    site = site_of(load(goal))
+    signable = {r.id: r for r in site.file.goal.requirements if r.statements}
     if requirement not in signable:
         hint = suggestion(str(requirement), signable) if signable else "This goal has none."
         raise UsageError(f"`{requirement}` is not a requirement with a `signoff` check. {hint}")
-    with open_store(file) as store:
+    with open_store(site) as store:
         store.refuse_from_inside("signoff")
         store.load()
         with store.workspace() as workspace:
@@ -76,17 +53,21 @@ def signoff(
 
 def reset(goal: GoalPath = GOAL, /, *, yes: Yes = False) -> None:
     """Forget the goal's state. The work stays."""
-    terminal = Terminal()
-    with open_store(followed(load(goal))) as store:
+    site, terminal = site_of(load(goal)), Terminal()
+    with open_store(site) as store:
         store.refuse_from_inside("reset", keys(store))
         consequence = "This forgets the goal's approval, baseline, budget, sign-offs and kept trees. The work stays."
         ask(terminal, consequence, "Reset it?", yes=yes)
-        if kept := branch.rescue(store):
-            terminal.say(kept)
-        store.reset(terminal.warn)
-    if store.checkout:
-        store.checkout.remove()
-        terminal.say(f"Its checkout is removed. A branch {store.checkout.branch.name} stays.")
+        if isinstance(site, OnBranch):
+            with checkout.reserved(site.users):
+                with store.claimed(), store.workspace() as workspace:
+                    if kept := site.rescue(workspace):
+                        terminal.say(kept)
+                store.reset(terminal.warn)
+                site.checkout.remove()
+            terminal.say("Its checkout is removed. Its branches stay.")
+        else:
+            store.reset(terminal.warn)
     terminal.say(f"{store.file.goal.id} is reset")
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from donewhen.agents.hooks import HOOKS
-from donewhen.cli.outcome import connected, explain
+from donewhen.cli.connection import connected
+from donewhen.cli.outcome import explain
 from donewhen.goal.load import load
 from donewhen.interrupt import Interrupted
 from donewhen.note import Note

@@ -59,6 +59,15 @@ class Requirement(Options):
         """What a person must sign."""
         return [check.statement for check in self.checks if check.statement]
 
+    def without(self, *options: str) -> Self:
+        """Return the requirement with these options of its checks back at their defaults."""
+        checks = [_check({k: v for k, v in check.stated.items() if k not in options}) for check in self.checks]
+        return self.model_copy(update={"checks": checks})
+
+    def as_guard(self) -> Self:
+        lasting = [check for check in self.checks if not (check.statement or check.question or check.kind == "changed")]
+        return self.model_copy(update={"checks": lasting}).without("fail_to_pass", "fresh", "fails_when")
+
 
 class Limits(Options):
     runs: Count = 20
@@ -118,6 +127,8 @@ class Goal(Options):
     requirements: list[Requirement]
     protect: list[Pattern] = []
     """Paths that the agent may not change, in gitignore syntax, applied after the defaults."""
+    planned: list[Text] = []
+    """The untracked tests that belong to the work. With `--branch` they are committed with it."""
     limits: Limits = Field(default_factory=Limits)
     interval: Seconds = 600
     """With no agents: the wait between audits."""
@@ -209,6 +220,15 @@ class Goal(Options):
     @property
     def handshake(self) -> str | None:
         return self.record or (DEFAULT_RECORD if self.inbox else None)
+
+    def but(self, **changes: Any) -> "Goal":
+        """Return a goal that is derived from this one. It is not validated again."""
+        return self.model_construct(**{name: getattr(self, name) for name in type(self).model_fields} | changes)
+
+    def as_guards(self) -> "Goal":
+        """Return the goal less all that speaks of one change, which leaves what must hold on any later tree."""
+        requirements = [requirement.as_guard() for requirement in self.requirements]
+        return self.but(requirements=[requirement for requirement in requirements if requirement.checks])
 
     @functools.cached_property
     def meaning(self) -> str:

@@ -1,8 +1,9 @@
 """The contract that a person approves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from donewhen.baseline.protection import Protection
+from donewhen.goal import confinement
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Goal
 from donewhen.loop.envelope import describe
@@ -55,7 +56,8 @@ def blind_limits(goal: Goal) -> Iterator[str]:
             yield f"the limit on {' and '.join(limits)} holds for {agent.label} only if it writes $DONEWHEN_USAGE"
 
 
-def contract(file: GoalFile, protection: Protection) -> str:
+def contract(file: GoalFile, protection: Protection, untracked: Sequence[str] = ()) -> str:
+    """Return the contract as Markdown. `untracked` are the user's files that will go on the goal's branch."""
     goal, limits = file.goal, file.goal.limits
     lines = [
         f"## The contract for {escaped(goal.id)}",
@@ -91,7 +93,15 @@ def contract(file: GoalFile, protection: Protection) -> str:
         "",
         f"**Limits:** {escaped(', '.join(budget))}, or {text.counted(limits.stall, 'beat')} with no new evidence",
     ]
+    lines += ["", f"**Sandbox:** {prose(confinement.describe(goal))}"]
     lines += ["", "**Protected**", "", *(f"- {prose(line)}" for line in protected_lines(goal, protection))]
+    if untracked:
+        lines += [
+            "",
+            "**Your untracked files that go on the branch**",
+            "",
+            text.listing(list(map(code, untracked)), 50),
+        ]
     if warnings := list(cautions(file)):
         lines += ["", "**Note**", "", *(f"- {prose(line)}" for line in warnings)]
     return "\n".join(lines)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+from donewhen.goal import confinement
 from donewhen.goal.model import Goal
 from donewhen.loop.cursor import Beat
 from donewhen.loop.envelope import describe
@@ -94,6 +95,7 @@ def audit_report(goal: Goal, result: Result, audit: Audit, beats: Sequence[Beat]
     baseline = f"baseline `{audit.baseline}`" if audit.baseline else "no baseline, so nothing is protected"
     facts = [f"Tree `{audit.tree.id}`", baseline]
     facts += [spending(result)] if result.iteration else []
+    facts.append(f"sandbox: {confinement.kind(goal) or 'none'}")
     verdict = "proved" if result.outcome == "proved" else f"not proved ({result.outcome})".replace(" (unproved)", "")
     parts = [
         f"# {escaped(goal.id)}: {verdict}",

@@ -32,6 +32,7 @@ _NEXT = {
     "approve": "donewhen {verb}{goal} --yes",
     "amend": "donewhen {verb}{goal} --amend",
     "audit": "donewhen {verb}{goal}",
+    "landed": "donewhen audit{goal}",
     "accept": "undo that part, or donewhen accept{goal} --path PATH; then donewhen {verb}{goal} --amend",
     "inherited": "put those paths back and run again, or donewhen reset{goal} to take them as they are",
     "signoff": "donewhen signoff{goal} {requirement}",

@@ -7,7 +7,8 @@ from donewhen.errors import DonewhenError, UsageError
 from donewhen.loop.cursor import Beat, Cursor, Decision, LastAudit
 from donewhen.state.reader import Reader
 from donewhen.system import files
-from donewhen.workspace.history import Restoration
+from donewhen.workspace.originals import Originals
+from donewhen.workspace.restoration import Restoration
 from donewhen.workspace.workspace import Workspace
 
 
@@ -23,9 +24,7 @@ class History:
 
     @property
     def baseline(self) -> Baseline:
-        if not self.state.baseline:
-            raise UsageError(f"{self.state.file.goal.id} has not been run")
-        return self.state.baseline.revived(self.workspace)
+        return self.state.baseline_in(self.workspace)
 
     def beats(self) -> list[Beat]:
         """Git knows the beats and the files for which the cursor has no room."""
@@ -58,17 +57,21 @@ class History:
             raise DonewhenError(f"git no longer holds the tree before beat {beat}")
         return commit
 
-    def restoration(self, now: str, target: str) -> Restoration:
-        """A goal file that is as it was last approved stays."""
+    def restoration(self, now: str, target: str, kept: int | None = None) -> Restoration:
+        """Plan the way to a beat's tree, or to the one kept under a number. A goal file that is as approved stays."""
         protected = self.baseline.protected
         is_approved = protected.goal_path not in protected.drift(self.workspace.root, [])
-        return Restoration(self.workspace, now, target, [protected.goal_path] if is_approved else [])
+        originals = Originals(self.workspace, f"kept-{kept}") if kept else Originals(self.workspace)
+        return Restoration(self.workspace, now, target, [protected.goal_path] if is_approved else [], originals)
 
-    def keep(self, tree: str) -> int:
-        """Returns the number under which it is kept."""
-        number = max(self.kept, default=0) + 1
+    def keep(self, restoration: Restoration) -> int:
+        """Keep the tree that is about to be replaced, with the exact files that will change. Returns its number."""
+        number, tree = max(self.kept, default=0) + 1, restoration.tree_at_stake()
+        files.remove(self.workspace.home / "originals" / f"kept-{number}")
+        Originals(self.workspace, f"kept-{number}").remember(tree, restoration.at_stake, every=True)
         commit = self.workspace.commit(tree, f"{self.state.file.goal.id}: before a restore", self.baseline.commit)
         self.workspace.set_refs({f"{self.state.refs}/kept-{number}": commit})
+        self.kept[number] = commit
         return number
 
     def unproved(self, now: str, what: str) -> Cursor:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import json
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -10,7 +11,7 @@ from pathlib import Path
 from donewhen.baseline.baseline import Baseline
 from donewhen.checks.context import Signature
 from donewhen.errors import ApprovalError, DonewhenError, UsageError
-from donewhen.goal.load import GoalFile
+from donewhen.goal import confinement
 from donewhen.goal.terms import terms
 from donewhen.inbox import inbox_at
 from donewhen.inbox.base import Inbox
@@ -20,12 +21,30 @@ from donewhen.note import Note
 from donewhen.report.observer import observer
 from donewhen.report.terminal import Terminal
 from donewhen.result import Result
-from donewhen.state import checkout, processes, records
+from donewhen.sites.base import Site
+from donewhen.state import processes, records
 from donewhen.state.settings import Settings
-from donewhen.system import files, process, text
+from donewhen.system import files, text
 from donewhen.system.scratch import scratch_folder
+from donewhen.workspace.git import Git
 from donewhen.workspace.repository import Repository, birthmark, machine
 from donewhen.workspace.workspace import Workspace
+
+_FILTERS = "git-filters.json"
+
+
+def stored(source: records.Source, key: str) -> tuple[records.Record | None, Cursor | None, Baseline | None]:
+    """Read the latest version of a goal's state, in whichever format a release has left it."""
+    try:
+        version, parts = records.latest(source, f"donewhen-{key}-cursor-")
+        if not parts:
+            return None, None, None
+        records.refuse_newer(parts["cursor"], FORMAT)
+        cursor = from_format_1(parts["cursor"]) if parts["cursor"]["format"] == 1 else parts["cursor"]
+        return version, Cursor.read(cursor), Baseline.read(parts["baseline"])
+    except (ValueError, LookupError, TypeError) as error:
+        damage = text.one_line(str(error))
+        raise DonewhenError(f"this goal's cursor is damaged ({damage}). `donewhen reset` starts anew") from None
 
 
 def held_by_a_session(cursor: Cursor) -> bool:
@@ -38,12 +57,14 @@ def held_by_a_session(cursor: Cursor) -> bool:
 class Reader:
     """`cursor` and `baseline` are as they were last loaded or saved. Before approval there is no baseline."""
 
-    def __init__(self, file: GoalFile, source: records.Source, prefect_home: Path, repo: str | None = None) -> None:
-        self.file, self.source, self.prefect_home = file, source, prefect_home
+    def __init__(self, site: Site, source: records.Source, prefect_home: Path) -> None:
+        file, repo = site.file, site.repo
+        self.site, self.file, self.source, self.prefect_home = site, file, source, prefect_home
+        self._restamped: tuple[Baseline, Baseline] | None = None
         self.cursor = replace(Cursor.new(file.goal), decision=Decision("new", "it has not been run"))
         self.baseline: Baseline | None = None
         self._version: records.Record | None = None
-        self.repository, self.checkout = Repository.around(file.root), checkout.around(file)
+        self.repository = Repository.around(file.root)
         self.whereabouts = "", "", ""
         """Digests of this goal in this folder, of the path, and of the folder."""
         if repo:
@@ -76,16 +97,27 @@ class Reader:
         self.cursor = cursor or self.cursor
 
     def stored(self, key: str) -> tuple[records.Record | None, Cursor | None, Baseline | None]:
-        try:
-            version, parts = records.latest(self.source, f"donewhen-{key}-cursor-")
-            if not parts:
-                return None, None, None
-            records.refuse_newer(parts["cursor"], FORMAT)
-            cursor = from_format_1(parts["cursor"]) if parts["cursor"]["format"] == 1 else parts["cursor"]
-            return version, Cursor.read(cursor), Baseline.read(parts["baseline"]).opened(self.file)
-        except (ValueError, LookupError, TypeError) as error:
-            damage = text.one_line(str(error))
-            raise DonewhenError(f"this goal's cursor is damaged ({damage}). `donewhen reset` starts anew") from None
+        version, cursor, baseline = stored(self.source, key)
+        return version, cursor, baseline and baseline.opened(self.file)
+
+    @property
+    def exists(self) -> bool:
+        """Whether the goal has state, or a runner that is about to create it."""
+        return bool(self.find("cursor-") or self.holder())
+
+    def outcome(self) -> str:
+        """Return the stored outcome, without loading the state."""
+        return self._saved(self.key).decision.outcome
+
+    def baseline_in(self, workspace: Workspace) -> Baseline:
+        """Return the baseline as this workspace needs it, with a commit that git holds whatever an agent has done."""
+        if not self.baseline:
+            raise UsageError(f"{self.file.goal.id} has not been run")
+        if self.site.lasts:
+            return self.baseline.revived(workspace)
+        if not self._restamped or self._restamped[0] is not self.baseline:  # a new clone's files are all new
+            self._restamped = self.baseline, self.baseline.restamped(self.file, workspace)
+        return self._restamped[1]
 
     def is_like(self, baseline: Baseline) -> bool:
         """Whether it was taken for a goal with this one's objective."""
@@ -138,18 +170,35 @@ class Reader:
         """Whether what hidden checks say must be kept from whoever asks."""
         return self.is_inside or (self.is_held and not os.isatty(0))
 
-    def environment(self, iteration: int, run_id: str) -> dict[str, str]:
+    def variables(self, iteration: int, run_id: str) -> dict[str, str]:
+        """Return the variables that donewhen itself gives to checks and agents."""
         own = {"DONEWHEN_GOAL": self.file.goal.id, "DONEWHEN_ITERATION": str(iteration), "DONEWHEN_RUN_ID": run_id}
-        env = process.inherited_environment()
-        return (self.checkout.environment(env) if self.checkout else env) | own | {self.marker: run_id}
+        return own | {self.marker: run_id}
+
+    def environment(self, iteration: int, run_id: str) -> dict[str, str]:
+        return self.site.environment() | self.variables(iteration, run_id)
 
     @contextlib.contextmanager
     def workspace(self) -> Iterator[Workspace]:
         with scratch_folder() as scratch:
-            root = self.file.root
+            root, repository = self.file.root, self.repository
             own = filter(None, [files.relative(self.prefect_home, root), files.relative(scratch, root)])
             settings = self._saved(self.key).attachment.settings
-            yield Workspace(root, self.repository, scratch, self.home, [*self.file.outside, *own, *settings])
+            if repository:
+                repository = replace(repository, filters=self._approved_filters())
+            workspace = Workspace(root, repository, scratch, self.home, [*self.file.outside, *own, *settings])
+            workspace.withholds = self.site.withheld(workspace)
+            yield workspace
+
+    def _approved_filters(self) -> dict[str, str]:
+        """Return git's filters as they were configured before any agent of this goal was at work."""
+        noted = self.home / _FILTERS
+        return dict(json.loads(noted.read_bytes())) if noted.exists() else Git(self.file.root).filters()
+
+    def note_filters(self, workspace: Workspace) -> None:
+        if not (workspace.plain or (self.home / _FILTERS).exists()):
+            self.home.mkdir(parents=True, exist_ok=True)
+            files.write_whole(self.home / _FILTERS, json.dumps(workspace.repository.filters))
 
     def inbox(self, position: Position, warn: Callable[[str], None] = print) -> Inbox:
         set_aside = self.file.goal.inbox and self.file.goal.inbox.set_aside
@@ -165,7 +214,7 @@ class Reader:
         return f"process {live.value['pid']} on {live.value['space'].split()[0]}" if live else None
 
     def result(self, acknowledged: int = 0) -> Result:
-        goal, result, pending = self.file.goal, self.cursor.result(), None
+        goal, result, pending = self.file.goal, self.cursor.result().but(sandbox=confinement.kind(self.file.goal)), None
         if not goal.inbox:
             return result
         position = self.cursor.inbox.at(self.file.root / goal.inbox.path)
@@ -186,6 +235,9 @@ class Reader:
                 result = result.but(outcome="interrupted", reason=f"its hook in {agent} has failed or was removed")
         elif result.outcome == "running":
             result = result.but(outcome="interrupted", reason="its runner died")
+        elif result.outcome in ("proved", "new"):
+            with self.workspace() as workspace:
+                result = self.site.status(workspace.read_only(), result)
         if any(check.hidden for check in self.file.goal.checks) and self.may_be_agent:
             blank = {"evidence": "", "next_action": ""}
             result = result.but(

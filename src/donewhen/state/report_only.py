@@ -5,38 +5,31 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 
+from donewhen.baseline.baseline import Baseline
+from donewhen.goal import confinement
 from donewhen.proof.approval import from_revision
 from donewhen.proof.audit import Circumstances, Gate, audit
 from donewhen.proof.rows import Audit, Finding
 from donewhen.report import folder
 from donewhen.report.observer import observer
 from donewhen.result import Result
+from donewhen.sites.base import Subject
 from donewhen.state.reader import Reader
 
 
-def report_only(
-    state: Reader, base: str | None, gate: Gate, *, accept: Sequence[str] = (), new_clone: bool = False
-) -> tuple[Result, Audit]:
+def report_only(state: Reader, base: str | None, gate: Gate, *, accept: Sequence[str] = ()) -> tuple[Result, Audit]:
     file = state.file
     if not base:
         state.load()
-    effort, baseline = state.cursor.effort, state.baseline
-    known = Circumstances(state.environment(effort.iteration, uuid.uuid4().hex), state.signature, gate)
-    known = replace(known, opinions=state.cursor.opinions, allowance=state.cursor.allowance)
-    with state.workspace() as workspace:
-        workspace.read_only()
-        if base:
-            baseline = from_revision(file, workspace, base)
-        elif baseline:
-            baseline = baseline.revived(workspace)
-            baseline = baseline.restamped(file, workspace) if new_clone else baseline
-        baseline = baseline and replace(baseline, accepted_globs=tuple(accept))
-        report = audit(file, workspace, baseline, replace(known, failed_on=effort.failed_on))
+    outcome = state.outcome() if base else state.cursor.decision.outcome
+    with state.workspace() as workspace, state.site.subject(workspace.read_only(), outcome) as subject:
+        baseline = _baseline(state, subject, base)
+        report = audit_of(state, subject, baseline and replace(baseline, accepted_globs=tuple(accept)), gate)
     report = _for_a_maintainer(report, base, accept)
     result = Result(
         goal=file.goal.id,
         outcome="unproved" if report.open else "proved",
-        reason=report.verdict,
+        reason=f"{report.verdict} (in {subject.name})" if subject.name else report.verdict,
         completed_steps=report.completed_steps,
         tokens=report.usage.tokens,
         cost_usd=report.usage.cost_usd,
@@ -44,6 +37,7 @@ def report_only(
         requirements=report.summaries,
         changes=report.changes,
         patch=report.patch,
+        sandbox=confinement.kind(file.goal),
     )
     try:
         folder.write_reports(file, result, report, state.cursor.beats, with_cursor=False)
@@ -52,8 +46,27 @@ def report_only(
     return folder.public_result(file, result, report) if state.may_be_agent else result, report
 
 
+def audit_of(state: Reader, subject: Subject, baseline: Baseline | None, gate: Gate) -> Audit:
+    cursor = state.cursor
+    env = {**subject.env, **state.variables(cursor.effort.iteration, uuid.uuid4().hex)}
+    known = Circumstances(env, state.signature, gate, cursor.effort.failed_on)
+    known = replace(known, opinions=cursor.opinions, allowance=cursor.allowance)
+    return audit(subject.file, subject.workspace, baseline, known)
+
+
+def _baseline(state: Reader, subject: Subject, base: str | None) -> Baseline | None:
+    if base:
+        return from_revision(subject.file, subject.workspace, base)
+    if subject.base:
+        accepted = state.baseline.accepted if state.baseline else dict(subject.accepted)
+        return replace(from_revision(subject.file, subject.workspace, subject.base), accepted=accepted)
+    if state.baseline and subject.file == state.file:
+        return state.baseline_in(subject.workspace)
+    return None
+
+
 def _for_a_maintainer(report: Audit, base: str | None, accepted: Sequence[str]) -> Audit:
-    """It gives the flag that accepts a change, and no order to undo the work."""
+    """Reword the next actions: give the flag that accepts a change, and no order to undo the work."""
     paths = [*accepted, *(change.path for change in report.changes if change.needs_person)]
     flags = shlex.join([*(["--base", base] if base else []), *(word for path in paths for word in ("--accept", path))])
 

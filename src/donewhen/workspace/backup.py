@@ -1,5 +1,6 @@
 """Keeps the baseline's files outside the repository, where neither `git gc` nor `rm -rf .git` reaches them."""
 
+import os
 import shutil
 
 from donewhen.errors import DonewhenError
@@ -40,4 +41,7 @@ def revive(workspace: Workspace, commit: str) -> str:
     for file in sorted((folder / "pack").glob("pack-*"), reverse=True):  # the index last, which says that it is whole
         if not (packs / file.name).exists():
             shutil.copyfile(file, packs / f"tmp_{file.name}").replace(packs / file.name)
-    return workspace.commit(tree, f"the baseline {commit}", None, timeless=True)
+    revived = workspace.commit(tree, f"the baseline {commit}", None, timeless=True)
+    if not os.path.lexists(folder.with_name(revived)):  # the agent may do away with this one too
+        folder.with_name(revived).symlink_to(folder.name)
+    return revived

@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,6 +20,8 @@ class UsersIndex:
     submodules: set[str] = field(default_factory=set)
     sparse: dict[str, str] = field(default_factory=dict)
     """The entries, named from the repository's top, that a sparse checkout leaves off the disk."""
+    local: set[str] = field(default_factory=set)
+    """The paths whose edits git has been told to overlook, with skip-worktree or assume-unchanged."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class Repository:
     """Where the objects and refs are. It differs from `git_dir` in a linked worktree."""
     prefix: str
     """The workspace as named from `top`: empty, or ending in `/`."""
+    filters: Mapping[str, str] | None = None
+    """The only filters that git may run, since an agent can configure more. None trusts git's settings."""
 
     @classmethod
     def around(cls, root: Path) -> "Repository | None":
@@ -60,15 +65,17 @@ class Repository:
 
     def read_index(self) -> UsersIndex:
         git = Git(self.top, GIT_DIR=str(self.git_dir), GIT_WORK_TREE=str(self.top))
-        listed = [entry.split("\t", 1) for entry in git.paths("ls-files", "-t", "--stage")]  # flag, mode, id, stage
+        listed = [entry.split("\t", 1) for entry in git.paths("ls-files", "-v", "--stage")]  # flag, mode, id, stage
         entries = [f"{about[2:-1]}0\t{path}" for about, path in listed]
         inside = {path.removeprefix(self.prefix): about for about, path in listed if path.startswith(self.prefix)}
         submodules = {path for path, about in inside.items() if about[2:8] == GITLINK}
-        sparse = {path: about for about, path in listed if about[0] == "S" and not os.path.lexists(self.top / path)}
+        sparse = {path: about for about, path in listed if about[0] in "Ss" and not os.path.lexists(self.top / path)}
         # The last value is that of our own call. Without the user's, the flag only hides that a file was deleted.
         if sparse and git("config", "--type=bool", "--get-all", "core.sparseCheckout").split()[-2:-1] != ["true"]:
             sparse = {}
-        return UsersIndex(entries, set(inside), submodules, sparse)
+        overlooked = (path for path, about in inside.items() if about[0] == "S" or about[0].islower())
+        local = {path for path in overlooked if self.prefix + path not in sparse}
+        return UsersIndex(entries, set(inside), submodules, sparse, local)
 
 
 def machine() -> str:

@@ -2,7 +2,7 @@
 
 import contextlib
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -10,6 +10,7 @@ from pathspec import GitIgnoreSpec
 
 from donewhen.errors import UsageError
 from donewhen.system import files
+from donewhen.workspace import remote
 from donewhen.workspace.git import Git, borrow_objects
 from donewhen.workspace.repository import Repository
 
@@ -22,18 +23,27 @@ class Revisions:
         self.root, self.scratch, self.home, self.outside = root, scratch, home, list(outside)
         self.plain = repository is None
         self.repository = repo = repository or Repository.private(root, home / "git")
-        self.theirs = Git(root, GIT_DIR=str(repo.git_dir), GIT_WORK_TREE=str(repo.top))
-        self.git = self.theirs.but(GIT_INDEX_FILE=str(scratch / "index"))
+        self._objects: dict[str, str] = {}
+        self.bind_git()
+        self.withholds: Callable[[str], bool] = lambda entry: False
+        """Tells what is to count as ignored, whatever git's rules and index say, because it must not ship."""
         self.object_folders = [repo.common_dir / "objects"]
         self._outside = GitIgnoreSpec.from_lines(f"/{glob}" for glob in outside)
         self._last_diff: dict[tuple[str, str], dict[str, str]] = {}
+
+    def bind_git(self) -> None:
+        """Set up the calls of git, so that they run no filter that has been configured since approval."""
+        repo = self.repository
+        self.theirs = Git(self.root, GIT_DIR=str(repo.git_dir), GIT_WORK_TREE=str(repo.top)).with_only(repo.filters)
+        self.git = self.theirs.but(GIT_INDEX_FILE=str(self.scratch / "index"), **self._objects)
 
     def read_only(self) -> Self:
         """From now on, new objects go to the scratch folder and not to `.git`."""
         objects = self.scratch / "objects"
         borrow_objects(objects, self.object_folders)
         self.object_folders.append(objects)
-        self.git = self.git.but(GIT_OBJECT_DIRECTORY=str(objects))
+        self._objects = {"GIT_OBJECT_DIRECTORY": str(objects)}
+        self.git = self.git.but(**self._objects)
         return self
 
     def is_outside(self, path: str) -> bool:
@@ -97,7 +107,7 @@ class Revisions:
     def merge_base(self, revision: str) -> str:
         if self.plain:
             raise UsageError(f"--base needs a git repository, and {self.root} is a plain folder")
-        commit = self.git.resolve(f"{revision}^{{commit}}") or self.git.resolve(f"origin/{revision}^{{commit}}")
+        commit = remote.commit_named(self.git, revision, f"origin/{revision}")
         if found := commit and self.git("merge-base", "HEAD", commit, ok=(0, 1, 128)):
             return found
         cause = "shares no history with HEAD" if commit else "names no commit"

@@ -1,10 +1,11 @@
 """The workspace's files as a git tree, read through a private index so that the user's is never touched."""
 
 import contextlib
+import itertools
 import json
 import os
 from collections.abc import Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from donewhen.system import files
@@ -32,7 +33,7 @@ class Tree:
     """The tree of the whole repository, for a workspace that is a subfolder."""
     ignored: frozenset[str]
     caches: frozenset[str]
-    """Caches, virtual environments and installed packages."""
+    """Caches, virtual environments, installed packages and linked worktrees."""
     made: frozenset[str]
     """What checks wrote. It is kept out of the tree, or no two audits would see the same one."""
 
@@ -54,12 +55,16 @@ class Workspace(Revisions):
 
     def is_cache(self, entry: str) -> bool:
         marks = ("pyvenv.cfg", "conda-meta/history") if entry.endswith("/") else ()
-        virtual_env = any((self.root / entry / mark).exists() for mark in marks)
-        return virtual_env or bool(CACHES.search(entry) or INSTALLED.search(entry))
+        virtual_env = any(os.path.exists(self.root / entry / mark) for mark in marks)
+        return virtual_env or self._is_a_worktree(entry) or bool(CACHES.search(entry) or INSTALLED.search(entry))
 
     def tracked(self) -> set[str]:
         """The paths in the user's index."""
         return self._users_index().tracked
+
+    def overlooked(self) -> set[str]:
+        """Return the tracked paths whose edits the user has told git to overlook."""
+        return self._users_index().local
 
     def sparse(self) -> Set[str]:
         """The paths, named from the repository's top, that a sparse checkout leaves off the disk."""
@@ -82,6 +87,7 @@ class Workspace(Revisions):
             repository = Repository.around(folder)
             if repository is None or repository.prefix:
                 return None
+            repository = replace(repository, filters=self.repository.filters)
             name = f"submodule-{files.digest(str(folder))}"
             (self.scratch / name).mkdir(exist_ok=True)
             inner = Workspace(folder, repository, self.scratch / name, self.home / name, [])
@@ -123,6 +129,7 @@ class Workspace(Revisions):
         return tree
 
     def _survey(self, before: Tree | None) -> Tree:
+        self.bind_git()
         try:
             return self._update(before)
         except GitError:  # `git gc` may have pruned objects that only the private index knew of
@@ -130,7 +137,8 @@ class Workspace(Revisions):
             return self._update(before)
 
     def _update(self, before: Tree | None) -> Tree:
-        tracked, sparse, prefix = self.tracked(), self.sparse(), self.repository.prefix
+        sparse, prefix = self.sparse(), self.repository.prefix
+        tracked = set(itertools.filterfalse(self.withholds, self.tracked()))
         members = self._members = self._seed() if self._members is None else self._members
         new, ignored, caches = self._untracked()
         if before:
@@ -169,8 +177,16 @@ class Workspace(Revisions):
         self.git("update-index", "-q", "--refresh", ok=(0, 1))
         members = set(self.git.paths("ls-files"))
         outside = {path for path in members if self.is_outside(path)}
+        outside |= {path for path in self._index.submodules if self._is_a_worktree(f"{path}/")}  # after `git add -A`
         self.git("update-index", "-z", "--force-remove", "--stdin", given=outside)
         return members - outside
+
+    def untracked(self) -> tuple[set[str], set[str], set[str]]:
+        """Return the new files, the ignored entries and the caches, without storing any file in git."""
+        self._users_index()
+        self._seed()
+        self._members = self._ids = None
+        return self._untracked()
 
     def _untracked(self) -> tuple[set[str], set[str], set[str]]:
         """What the private index lacks: new files, ignored entries and caches."""
@@ -192,7 +208,14 @@ class Workspace(Revisions):
             return set()
         given = {f"./{entry.rstrip('/')}": entry for entry in entries}  # `./` keeps a leading `:` literal
         found = self.git.paths("check-ignore", "--no-index", "--stdin", given=given, ok=(0, 1, 128))
-        return {given[entry] for entry in found}
+        return set(filter(self.withholds, entries)) | {given[entry] for entry in found}
+
+    def _is_a_worktree(self, entry: str) -> bool:
+        """Tell whether a folder is a linked worktree, such as agents make for their side tasks."""
+        link = self.root / entry / ".git"
+        if not (entry.endswith("/") and os.path.isfile(link)):
+            return False
+        return Path(os.fsdecode(link.read_bytes().strip())).parent.name == "worktrees"
 
     def walk(self, entries: Iterable[str]) -> Iterator[str]:
         """The files that `entries` are or hold, less caches."""

@@ -27,6 +27,7 @@ class Claim:
 
     def take(self) -> None:
         """Announce it, then look for rivals. Of two that see each other, the one with the later name gives way."""
+        self._released.clear()
         self._api.create(self._name, self._value)
         for _ in range(20):
             rivals = [record for record in self._api.find(self._prefix) if record.name != self._name]

@@ -11,11 +11,11 @@ from prefect.settings import get_current_settings
 from donewhen.baseline.baseline import Baseline
 from donewhen.checks.context import Signature
 from donewhen.errors import BusyError, DonewhenError, UsageError
-from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Requirement
 from donewhen.inbox.position import Position
 from donewhen.loop.cursor import Cursor
 from donewhen.report.folder import folder_of
+from donewhen.sites.base import Site
 from donewhen.state import processes
 from donewhen.state.predecessors import keys, predecessors
 from donewhen.state.prefect.api import Api
@@ -27,8 +27,8 @@ from donewhen.workspace.workspace import Workspace
 
 
 class Store(Reader):
-    def __init__(self, file: GoalFile, api: Api, repo: str | None) -> None:
-        super().__init__(file, api, get_current_settings().home.resolve(), repo)
+    def __init__(self, site: Site, api: Api) -> None:
+        super().__init__(site, api, get_current_settings().home.resolve())
         self.api, self.claim = api, Claim(api, self.name("claim-"))
 
     @contextlib.contextmanager
@@ -115,7 +115,13 @@ class Store(Reader):
 
 
 @contextlib.contextmanager
-def store_of(file: GoalFile, repo: str | None = None) -> Iterator[Store]:
-    """It uses the flow's client, if there is one. Having connected once, that waits out an outage of about a minute."""
+def open_api() -> Iterator[Api]:
+    """Use the flow's client, if there is one. Having connected once, that waits out an outage of about a minute."""
     with SyncClientContext.get_or_create() as context:
-        yield Store(file, Api(context.client), repo)
+        yield Api(context.client)
+
+
+@contextlib.contextmanager
+def store_of(site: Site) -> Iterator[Store]:
+    with open_api() as api:
+        yield Store(site, api)

@@ -1,0 +1,42 @@
+"""Opens a goal's state for a command, and starts the embedded server only where that needs one."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from donewhen.report.observer import observer
+from donewhen.sites.base import Site
+from donewhen.state.database import Database
+from donewhen.state.reader import Reader
+
+if TYPE_CHECKING:
+    from donewhen.state.prefect.embedded import Server
+    from donewhen.state.prefect.store import Store
+
+
+@contextlib.contextmanager
+def connected(*, verbose: bool = False, lasting: bool = False) -> Iterator["Server"]:
+    observer().show("starting Prefect")
+    from donewhen.state.prefect import embedded
+
+    with embedded.server(quiet=not verbose, lasting=lasting) as server:
+        yield server
+
+
+@contextlib.contextmanager
+def open_store(site: Site) -> Iterator["Store"]:
+    with connected():
+        from donewhen.state.prefect.store import store_of
+
+        with store_of(site) as store:
+            yield store
+
+
+@contextlib.contextmanager
+def open_reader(site: Site) -> Iterator[Reader]:
+    """Open the state to read it. With no server configured, that needs no Prefect."""
+    if database := Database.found():
+        yield Reader(site, database, database.home)
+    else:
+        with open_store(site) as store:
+            yield store

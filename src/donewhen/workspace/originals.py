@@ -1,0 +1,95 @@
+"""Keeps the exact bytes and modes of the files that git cannot give back as they were.
+
+Git converts line endings, passes files through filters that may drop something, and knows only two modes.
+"""
+
+import contextlib
+import filecmp
+import os
+import shutil
+import stat
+from collections.abc import Collection
+from pathlib import Path
+
+from donewhen.system import files
+from donewhen.workspace.workspace import Workspace
+
+
+class Originals:
+    def __init__(self, workspace: Workspace, label: str = "beats") -> None:
+        """Each file is kept in the goal's home, as LABEL/BLOB/PATH."""
+        self._workspace, self._folder = workspace, workspace.home / "originals" / label
+        umask = os.umask(0o077)
+        os.umask(umask)
+        self._usual_modes = (0o666 & ~umask, 0o777 & ~umask)
+
+    def remember(self, tree: str, paths: Collection[str], *, every: bool = False) -> None:
+        """Keep what git would lose of these paths, which the disk holds as `tree` has them."""
+        self._folder.mkdir(0o700, parents=True, exist_ok=True)
+        blobs, root = self._blobs(tree, paths), self._workspace.root
+        filters, private = self._workspace.git.filter_of(blobs), self.private_modes(blobs)
+        for path, (blob, size) in blobs.items():
+            kept = self._folder / blob / path
+            with contextlib.suppress(FileNotFoundError):  # a sparse checkout lacks it
+                is_converted = path in filters or os.lstat(f"{root}/{path}").st_size != size
+                is_lossy = is_converted and filters.get(path) != "lfs"
+                if (every or is_lossy or path in private) and not kept.exists():
+                    self._keep(path, kept)
+
+    def _keep(self, path: str, kept: Path) -> None:
+        root = self._workspace.root
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        for folder, its_copy in zip(Path(path).parents[:-1], kept.parents, strict=False):
+            its_copy.chmod(stat.S_IMODE((root / folder).stat().st_mode) | 0o700)
+        shutil.copy(root / path, self._folder / "partial")
+        os.replace(self._folder / "partial", kept)
+
+    def private_modes(self, paths: Collection[str]) -> dict[str, int]:
+        """Return the modes that git would not give these files."""
+        modes, root = {}, self._workspace.root
+        for path in paths:
+            with contextlib.suppress(OSError):
+                mode = os.lstat(f"{root}/{path}").st_mode
+                if stat.S_ISREG(mode) and stat.S_IMODE(mode) not in self._usual_modes:
+                    modes[path] = stat.S_IMODE(mode)
+        return modes
+
+    def differing(self, tree: str) -> list[str]:
+        """List the files of `tree` whose bytes are no longer the kept ones, which git may be unable to see."""
+        paths = {name.partition("/")[2] for name in files.under(self._folder)}
+        found, root = [], self._workspace.root
+        for path, (blob, _) in self._blobs(tree, paths).items():
+            kept = self._folder / blob / path
+            if kept.is_file() and (root / path).is_file() and not filecmp.cmp(kept, root / path, shallow=False):
+                found.append(path)
+        return found
+
+    def put_back(self, tree: str, paths: Collection[str], modes: dict[str, int]) -> None:
+        """Correct the files that git has just written. `modes` are the private ones that they had until then."""
+        blobs, root = self._blobs(tree, paths), self._workspace.root
+        filters = self._workspace.git.filter_of(blobs)
+        for path, (blob, size) in blobs.items():
+            kept, file = self._folder / blob / path, root / path
+            if kept.is_file():
+                shutil.copy(kept, file)
+                for folder, its_copy in zip(Path(path).parents[:-1], kept.parents, strict=False):
+                    (root / folder).chmod((root / folder).stat().st_mode & its_copy.stat().st_mode & 0o7777)
+                continue
+            was_remembered = self._folder.is_dir() and path not in filters
+            if was_remembered and file.stat().st_size != size:  # git has converted what was just the blob
+                file.write_bytes(self._workspace.git.run("cat-file", "blob", blob).stdout)
+            if path in modes:  # a file that was made private stays so
+                file.chmod(file.stat().st_mode & (modes[path] | 0o700))
+
+    def _blobs(self, tree: str, paths: Collection[str]) -> dict[str, tuple[str, int]]:
+        """Return the blob and its size for those paths that are plain files in the tree."""
+        wanted, found = set(paths), {}
+        if not wanted:
+            return {}
+        few = ["--", *wanted] if len(wanted) < 100 else []
+        for entry in self._workspace.git.but(GIT_LITERAL_PATHSPECS="1").paths("ls-tree", "-r", "-l", tree, *few):
+            about, _, path = entry.partition("\t")
+            mode, _, blob, size = about.split()
+            if path in wanted and mode.startswith("100"):
+                found[path] = blob, int(size)
+        return found
