@@ -135,7 +135,8 @@ def test_junit_reports(repo):
         ({"tests": "test a", "report": "0.xml"}, "missing", "during this run"),
         ({"tests": 'cp 1.xml "$DONEWHEN_JUNIT"', "min_tests": 2}, "weak"),
         ({"tests": 'cp 0.xml "$DONEWHEN_JUNIT"; false', "cases": "ok"}, "contradicted"),
-        ({"tests": 'cp 2.xml "$DONEWHEN_JUNIT"; false', "cases": "^ok$"}, "proved"),
+        ({"tests": 'cp 2.xml "$DONEWHEN_JUNIT"; exit 1', "cases": "^ok$"}, "proved"),
+        ({"tests": 'cp 2.xml "$DONEWHEN_JUNIT"; false', "cases": "^ok$"}, "weak"),
         ({"tests": 'head -c 100000001 /dev/zero > "$DONEWHEN_JUNIT"'}, "missing", "100 MB"),
     )
 

@@ -5,7 +5,8 @@ from donewhen.errors import UsageError
 from support import row
 
 
-def test_the_last_number_on_stdout_is_held_to_the_bound(repo):
+def test_the_last_number_on_stdout_is_held_to_the_bound(repo, monkeypatch):
+    monkeypatch.setenv("X_KEY", "12345678")
     table = [
         ("echo 3 files, 12 errors", {"at_most": 12}, "proved", "it is 12"),
         ("echo 12; echo 1 >&2", {"at_most": 11}, "contradicted", "must be at most 11"),
@@ -17,6 +18,13 @@ def test_the_last_number_on_stdout_is_held_to_the_bound(repo):
         ("grep -c absent README.md", {"at_most": 0}, "proved", "it is 0"),
         ("cat absent | grep -c error", {"at_most": 0}, "contradicted", "exit 1"),
         ("echo 0; exit 2", {"at_most": 0}, "contradicted", "exit 2"),
+        ("echo 3 files, 12345678", {"at_most": 10}, "contradicted", "must be at most 10"),
+        ("echo epoch 1 loss: -Inf.", {"at_most": 2}, "contradicted", "not finite"),
+        ("echo run 1 took NaNms", {"at_most": 2}, "contradicted", "not finite"),
+        ("echo 1e999", {"at_least": 2}, "contradicted", "not finite"),
+        ("echo nan, then 1 in inf.py for info", {"at_most": 2}, "proved", "it is 1"),
+        ("echo score\N{MINUS SIGN}0.7", {"at_least": 0.5}, "contradicted", "-0.7"),
+        ("echo \N{EN DASH}1e\N{MINUS SIGN}1", {"at_least": 0}, "contradicted", "-0.1"),
         ("echo 1", {"at_most": "baseline"}, "missing", "not known"),
     ]
     rows = [{"id": f"r{n}", "checks": [{"metric": command} | bounds]} for n, (command, bounds, *_) in enumerate(table)]

@@ -12,7 +12,7 @@ from donewhen.system import process
 from donewhen.workspace.workspace import Workspace
 from support import unconfined
 
-PACKAGES = ["vitest@3", "jest@30", "jest-junit@16", "mocha@11", "tsx@4", "c8@10", "cross-env@7", "pnpm@9", "yarn@1"]
+PACKAGES = ["vitest@3", "jest@29", "jest-junit@16", "mocha@11", "tsx@4", "c8@10", "cross-env@7", "pnpm@9", "yarn@1"]
 
 
 class Folder:

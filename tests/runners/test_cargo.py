@@ -41,6 +41,13 @@ def test_cases(crates, command):
     assert '"reason"' not in verdict.detail
 
 
+def test_alias_is_expanded_and_a_module_names_its_own_file(crates):
+    crates.write({".cargo/config.toml": '[alias]\nt = "test -p other"\nci = ["t", "--lib"]\n'})
+    crates.write({"other/src/lib.rs": "mod sum;", "other/src/sum.rs": f"mod tests {{ {OK} }}"})
+    (case,) = crates.says("cargo ci", "proved").report.cases
+    assert (case.id, case.file) == ("other/src/lib.rs::sum::tests::adds", "other/src/sum.rs")
+
+
 def test_uncaptured_output(crates):
     crates.says("cargo test -p other -- --nocapture --test-threads=1", "proved", "1 test passed")
 

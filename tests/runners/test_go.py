@@ -42,6 +42,15 @@ func TestChild(t *testing.T) { if exec.Command("go", "test", "./sub").Run() != n
     go.says("go test ./...", "proved", "4 may fail", may_fail="bad|Panic")
 
 
+def test_exit_0_in_mid_run_is_no_pass(go):
+    go.write({"a_test.go": source(OK), "b/b_test.go": source("func TestMain(m *testing.M) {}")})
+    go.says("go test ./...", "proved", "1 test passed")
+    go.write({"b/b_test.go": source("func TestLeaves(t *testing.T) { syscall.Exit(0) }\n" + OK, imports='"syscall"')})
+    go.says("go test ./...", "contradicted", "stopped before", may_fail="Leaves")
+    go.write({"b/b_test.go": source("func init() { os.Exit(0) }\n" + OK, imports='"os"')})
+    go.says("go test ./...", "contradicted", "stopped before")
+
+
 def test_saved_flags_are_kept(go):
     go.env |= {"GOENV": str(go.home / "env"), "GOFLAGS": ""}
     go.write(

@@ -68,6 +68,23 @@ def test_todo_is_no_pass(js, command):
     js.write({"a.test.js": "test.todo('one'); test.todo('two');"}).says(command, "missing", "2 skipped")
 
 
+@pytest.mark.parametrize(
+    ("command", "mark"), [("jest -i", "failing"), ("jest -w 2", "failing"), ("vitest --globals", "fails")]
+)
+def test_expected_failure_is_no_pass(js, command, mark):
+    js.write({"a.test.js": f"describe('sum', () => {{ it.{mark}('adds', () => {{ throw 1 }}) }})", "b.test.js": OK})
+    assert js.results(f"npx {command}") == {"a.test.js::sum > adds": "skipped", "b.test.js::ok": "passed"}
+
+
+def test_exit_while_mocha_loads_is_not_covered_by_another_run(js):
+    js.write({"a.js": OK, "b.js": "process.exit(0)"}).says("mocha a.js && mocha b.js", "missing", "no full report")
+
+
+def test_skipped_vitest_suites_are_no_early_end(js):
+    tests = f"describe.skip('a', () => {{ {OK} }}); it('b', (test) => test.skip()); it('unasked', () => {{}});"
+    js.write({"a.test.js": tests + OK, "b.test.js": "it('c', () => {})"}).says("vitest --globals -t 'ok|b$'", "proved")
+
+
 def test_junit_of_its_own_keeps_its_ids(js):
     js.write({"a.test.js": f"describe('sum', () => {{ {OK} }})"})
     assert js.results(JEST_JUNIT) == {"sum ok": "passed"}

@@ -40,6 +40,17 @@ def test_empty_file_and_todo_are_no_passes(node, command):
     node.says(command, "proved", "1 test passed, 1 skipped")
 
 
+@pytest.mark.parametrize("leave", ["process.exit(0)", "process.kill(process.pid, 'SIGKILL')"])
+def test_file_that_ends_early_is_no_pass(node, leave):
+    red = "test('red', () => { throw Error('no') });"
+    leaves = f"test('leaves', async () => {{ await new Promise((go) => setTimeout(go, 100)); {leave} }});"
+    node.write({"a.test.js": OK, "b.test.js": HEAD + red + leaves}).says("node --test", "contradicted", may_fail="red")
+
+
+def test_options_may_stand_before_test(node):
+    node.write({"a.test.js": OK}).says("node --title mine --test-force-exit --test", "proved", "1 test passed")
+
+
 def test_junit_of_its_own_keeps_its_ids(node):
     (case,) = node.write({"a.test.js": OK}).judge(JUNIT).report.cases
     assert (case.id, case.file) == ("test::ok", "a.test.js")

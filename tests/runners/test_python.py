@@ -89,6 +89,56 @@ def test_run_that_dies_is_no_evidence(folder):
     folder.says("pytest a; pytest b", "missing", "no full report")
 
 
+@pytest.mark.parametrize(
+    ("name", "source", "command"),
+    [
+        ("test_b.py", OK + "def test_leave(): import pytest; pytest.exit('', 0)", "pytest b"),
+        ("test_b.py", OK + "def test_leave(): import pytest; pytest.exit('', 0)", "python -E -m pytest b"),
+        ("conftest.py", "def pytest_runtestloop(): return True", "pytest b"),
+        ("conftest.py", "import os; os._exit(0)", "pytest b"),
+        ("test_b.py", "raise SystemExit(0)", "python -m unittest b.test_b"),
+    ],
+)
+def test_run_that_ends_early_is_not_covered_by_another(folder, name, source, command):
+    folder.write({"a/test_a.py": OK, "b/test_c.py": OK, f"b/{name}": source})
+    first = "pytest a" if "-E" in command else 'pytest a --junitxml="$DONEWHEN_JUNIT"'
+    verdict = folder.judge(f"{first} && {command}")
+    assert not verdict.passed and verdict.exit_code == 0, verdict
+
+
+RETRYING = """import pytest
+from _pytest.runner import runtestprotocol
+def pytest_runtest_protocol(item, nextitem):
+    if any(report.failed for report in runtestprotocol(item, log=False, nextitem=nextitem)):
+        item._initrequest()
+        runtestprotocol(item, nextitem=nextitem)
+        return True
+"""
+
+
+@pytest.mark.parametrize("flags", ["-p no:legacypath", pytest.param("-n 1 -W error", marks=pytest.mark.slow)])
+def test_rerun_that_a_plugin_hides_is_weak(folder, flags):
+    lucky = "tries = []\ndef test_lucky():\n    tries.append(1)\n    assert len(tries) > 1\n"
+    verdict = folder.write({"conftest.py": RETRYING, "test_a.py": lucky + OK}).says(f"pytest {flags}", "weak", "rerun")
+    assert [case.result for case in verdict.report.cases] == ["flaky", "passed"]
+
+
+def test_secrets_stay_in_names_and_leave_the_output(folder, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "postgres")
+    source = "import pytest\n@pytest.mark.parametrize('db', ['postgres'])\ndef test_login(db): assert not db"
+    verdict = folder.write({"test_postgres.py": source}).judge("pytest")
+    (case,) = verdict.report.cases
+    assert (case.id, case.file) == ("test_postgres::test_login[postgres]", "test_postgres.py")
+    assert "postgres" not in verdict.detail
+
+
+def test_doctests_name_their_files(folder):
+    suite = "import doctest\ndef load_tests(*_): return doctest.DocFileSuite('docs/use.rst')"
+    folder.write({"docs/use.rst": ">>> 1\n1\n", "test_docs.py": suite})
+    report = folder.judge("(cd docs; pytest --doctest-glob='*.rst'); python -m unittest").report
+    assert [case.file for case in report.cases] == ["docs/use.rst"] * 2
+
+
 def test_may_fail(folder):
     folder.write(
         {"test_a.py": RED + OK, "b/test_b.py": OK, "stop.py": OK + RED + "def test_z(): raise KeyboardInterrupt"}
@@ -98,6 +148,9 @@ def test_may_fail(folder):
     folder.says("pytest b; false", "contradicted", "exit 1", may_fail="red")
     folder.says("pytest stop.py", "contradicted", "stopped", may_fail="red")
     folder.says("pytest test_a.py && pytest b", "weak", "stopped before", may_fail="red")
+    folder.says("pytest test_a.py; ls", "weak", "`ls` may have failed or been skipped", cases="ok")
+    folder.says("pytest stop.py", "contradicted", "stopped", cases="ok")
+    folder.says("echo 'FAIL Required test coverage of 90% not reached'; pytest", "weak", "coverage", may_fail="red")
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,13 @@ from donewhen.workspace.workspace import Tree, Workspace
 
 @dataclass(frozen=True)
 class Ran:
+    """One run of a command. Verdicts are read from it, so secrets are masked only in `shown`."""
+
     exit: process.Exit
     ending: str
+    """The end of the output."""
+    shown: str
+    """The same for people and agents, masked before it was shortened."""
     fingerprint: str
     matched: set[str]
     """The regexes that some line of the output matched."""
@@ -22,10 +27,10 @@ class Ran:
     """For each glob, what was written during the run, or why there is no report."""
     unbuilt: bool
     """Whether the output says that tests could not be built or loaded."""
-    test_runs: int
-    """How many runs of a test runner the command holds, as far as its text can tell."""
+    unproved_step: str
+    """If tests failed, this says what else in the command may have failed or been skipped. It is "" if nothing."""
     stdout: str = ""
-    """Its end, where a check reads it apart from stderr."""
+    """It is kept only where a check reads it apart from stderr."""
     has_stderr: bool = False
     slow: Mapping[str, str] = field(default_factory=dict)
     """The regexes that timed out on it, and what to say of each."""
@@ -53,9 +58,9 @@ class CheckContext:
     """Given a path and its check's `fresh`, says why the file is too old, if it is."""
     signature: Callable[[str], Signature | None] = lambda statement: None
     baseline_values: Mapping[str, float] = field(default_factory=dict)
-    """Of metrics, by command."""
+    """The value of each metric at the baseline, by its command."""
     share: Sequence[str] = ()
-    """The goal's own, for a check that makes a copy."""
+    """The goal's `share` patterns, for a check that makes a copy."""
     goal_path: str = ""
     """The goal file, as named from the workspace."""
     logs: Path | None = None

@@ -14,6 +14,11 @@ from donewhen.options import OptionError, Text
 from donewhen.system import text
 
 _NUMBER = re.compile(r"(?:(?<![\w)\]-])-)?(?:\d+(?:[,_]\d+)*(?:\.\d+)?|(?<![\w.])\.\d+)(?:[eE][-+]?\d+)?")
+_NOT_FINITE = re.compile(
+    r"(?<![\w./])(?:(?i:nan|inf|infinity)(?![\w/-]|\.\w)|(?:NaN|Infinity|Inf)(?=[a-z]?s\b))|∞|\d\.#[A-Z]+\d*"
+)
+_NO_VALUE = "\0"
+_DASHES = re.compile("[\N{HYPHEN}-\N{EM DASH}\N{SMALL HYPHEN-MINUS}\N{FULLWIDTH HYPHEN-MINUS}]")
 _THOUSANDS = re.compile(r"-?(?:[1-9]\d{0,2}(?:,\d{3})+|[\d_]*)(?:\.\d+)?(?:[eE][-+]?\d+)?")
 
 
@@ -26,6 +31,13 @@ def _bound(value: Any) -> float | Literal["baseline"]:
 
 
 Bound = Annotated[float | Literal["baseline"], PlainValidator(_bound), WithJsonSchema({"type": ["number", "string"]})]
+
+
+def _values_in(printed: str) -> list[str]:
+    """Return the numbers in the text, with `_NO_VALUE` for each that is not finite, and with plain minus signs."""
+    printed = _DASHES.sub("-", re.sub(r"(?<=\d[eE])\N{MINUS SIGN}", "-", printed))
+    printed = re.sub(r"\N{MINUS SIGN} ?", " -", printed)  # unlike a hyphen, it is a sign even after a word
+    return re.findall(f"{_NO_VALUE}|{_NUMBER.pattern}", _NOT_FINITE.sub(_NO_VALUE, printed))
 
 
 class Metric(CommandCheck):
@@ -54,7 +66,7 @@ class Metric(CommandCheck):
         return "baseline" in (self.at_most, self.at_least)
 
     def read(self, ran: Ran) -> Verdict:
-        numbers = _NUMBER.findall(ran.stdout)
+        numbers = _values_in(ran.stdout)
         # That is how `grep -c` says 0. A broken command before it has something to say on stderr.
         counted_none = ran.exit.code == 1 and numbers == [ran.stdout.strip()] and not ran.has_stderr
         if ran.exit.code and not counted_none:
@@ -62,8 +74,11 @@ class Metric(CommandCheck):
         action = "Make the command end its output with the number."
         if not numbers:
             return Verdict("missing", "it printed no number", action)
-        if not _THOUSANDS.fullmatch(numbers[-1]) or not math.isfinite(value := float(numbers[-1].replace(",", ""))):
-            return Verdict("missing", f"`{text.head(numbers[-1], 40)}` is ambiguous. Print it as 1234.5", action)
+        if numbers[-1] != _NO_VALUE and not _THOUSANDS.fullmatch(numbers[-1]):
+            return Verdict("missing", f"`{text.one_line(numbers[-1], 40)}` is ambiguous. Print it as 1234.5", action)
+        if numbers[-1] == _NO_VALUE or not math.isfinite(value := float(numbers[-1].replace(",", ""))):
+            evidence = "the last value that it printed is not finite, so it meets no bound"
+            return Verdict("contradicted", evidence, "Make the value a finite number within the bound.")
         return Verdict("proved", "", value=value)
 
     def judge(self, context: CheckContext) -> Verdict:

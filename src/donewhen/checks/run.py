@@ -1,6 +1,6 @@
 """Runs a check's command once, for every check that shares it."""
 
-import functools
+import contextlib
 import glob
 import os
 import re
@@ -19,13 +19,14 @@ from donewhen import shell
 from donewhen.checks.base import Check, Verdict
 from donewhen.checks.context import CheckContext, Ran
 from donewhen.options import OptionError
-from donewhen.runners import go, junit, listener, merge
+from donewhen.runners import go, junit, listener, merge, steps
 from donewhen.runners.base import Launch
 from donewhen.runners.report import Report
 from donewhen.runners.tools import TOOLS
 from donewhen.runners.trace import CommandTrace
 from donewhen.system import files, noise, patterns, process, text
-from donewhen.system.output import Lines, Log
+from donewhen.system.output import Ends, Lines, Log
+from donewhen.system.place import Place
 
 DEFAULT_REPORT = "$DONEWHEN_JUNIT"
 
@@ -55,7 +56,7 @@ class CommandCheck(Check):
 
     @abstractmethod
     def read(self, ran: Ran) -> Verdict:
-        """The verdict on a run that came to its end."""
+        """Return the verdict on a run that came to its end."""
 
     def judge(self, context: CheckContext) -> Verdict:
         key = (self.script, context.attempt)
@@ -69,7 +70,7 @@ class CommandCheck(Check):
             verdict = Verdict("missing", str(error), "A person must mend the goal.")
         if verdict.status == "proved":
             return replace(verdict, exit_code=ran.exit.code)
-        return replace(verdict, exit_code=ran.exit.code, detail="\n\n".join(filter(None, [verdict.detail, ran.ending])))
+        return replace(verdict, exit_code=ran.exit.code, detail="\n\n".join(filter(None, [verdict.detail, ran.shown])))
 
     def _unfinished(self, ran: Ran, context: CheckContext) -> Verdict | None:
         limit = text.duration(self.timeout)
@@ -93,18 +94,18 @@ class CommandCheck(Check):
         if lacking and any(lacking[1] in tool.programs for tool in TOOLS.values()):
             return Verdict("missing", f"`{lacking[1]}` is not installed", f"Install `{lacking[1]}`.", lacks_a_tool=True)
         if ran.exit.code == 127:
-            evidence = f"command not found (exit 127): {text.last_line(ran.ending)}"
+            evidence = f"command not found (exit 127): {text.last_line(ran.shown)}"
             return Verdict("missing", evidence, "Create the program that the command runs.")
         return None
 
     def failed(self, ran: Ran, evidence: str = "") -> Verdict:
-        worded = [line for line in ran.ending.splitlines() if any(map(str.isalnum, line))]
+        worded = [line for line in ran.shown.splitlines() if any(map(str.isalnum, line))]
         said = text.one_line(worded[-1], 160) if worded else ""
         evidence = evidence or f"exit {ran.exit.code}" + (f": {said}" if said else "")
         return Verdict("contradicted", evidence, self.fix(ran), fingerprint=f"{ran.exit.code} {ran.fingerprint}")
 
     def fix(self, ran: Ran) -> str:
-        return f"Make `{text.head(self.script.strip(), 200)}` pass (it exited {ran.exit.code})."
+        return f"Make `{text.head(text.safe(self.script.strip()), 200)}` pass (it exited {ran.exit.code})."
 
 
 def _run_until_known(context: CheckContext, checks: list[CommandCheck]) -> Ran:
@@ -120,67 +121,101 @@ def _run_until_known(context: CheckContext, checks: list[CommandCheck]) -> Ran:
     return ran
 
 
-def _run(context: CheckContext, checks: list[CommandCheck], timeout: float) -> Ran:
-    script, hidden = context.place.translate(checks[0].script), all(check.hidden for check in checks)
-    wanted = {check.wanted_line for check in checks if check.wanted_line}
-    globs = {check.wanted_report for check in checks if check.wanted_report}
-    matched, slow, deadline = set[str](), dict[str, str](), time.monotonic() + timeout
-    logged = context.logs and context.logs.is_dir() and not hidden
-    log = Log(context.logs / f"check-{files.digest(checks[0].script, 8)}.log" if context.logs and logged else None)
+class _Output:
+    """Takes a command's output as it comes. Only the log is masked."""
 
-    def match(block: bytes) -> None:
+    def __init__(self, log: Log, wanted: set[str], timeout: float) -> None:
+        self.both, self.stdout, self.has_stderr = Ends(250_000), Ends(32_000), False
+        self.matched: set[str] = set()
+        self.slow: dict[str, str] = {}
+        self._log, self._lines = log, Lines(self._match)
+        self._wanted, self._deadline = wanted, time.monotonic() + timeout
+
+    def take_stdout(self, chunk: bytes) -> None:
+        self.stdout.write(chunk)
+        self.take(chunk)
+
+    def take_stderr(self, chunk: bytes) -> None:
+        self.has_stderr = True
+        self.take(chunk)
+
+    def take(self, chunk: bytes) -> None:
+        self._log.write(chunk)
+        self.both.write(chunk)
+        if self._wanted - self.matched:
+            self._lines.write(chunk)
+
+    def close(self) -> None:
+        self._log.close()
+        self._lines.close()
+
+    def _match(self, block: bytes) -> None:
         lines = text.printable(block.decode(errors="replace")).split("\n")[:-1]
-        for regex in wanted - matched - slow.keys():
+        for regex in self._wanted - self.matched - self.slow.keys():
             try:
-                if patterns.search(regex, lines, deadline - time.monotonic()):
-                    matched.add(regex)
+                if patterns.search(regex, lines, self._deadline - time.monotonic()):
+                    self.matched.add(regex)
             except patterns.SlowPattern as error:
-                slow[regex] = str(error)
+                self.slow[regex] = str(error)
 
-    def take(chunk: bytes) -> None:
-        log.write(chunk)
-        if wanted - matched:
-            lines.write(chunk)
 
-    def take_from(stream: int, chunk: bytes) -> None:
-        ends[stream] = (ends[stream] + chunk)[-4096:]
-        take(chunk)
+def _log(context: CheckContext, checks: list[CommandCheck]) -> Log:
+    if context.logs and context.logs.is_dir() and not all(check.hidden for check in checks):
+        return Log(context.logs / f"check-{files.digest(checks[0].script, 8)}.log")
+    return Log()
 
-    lines, ends = Lines(match), {1: b"", 2: b""}
-    stderr = functools.partial(take_from, 2) if any(check.reads_stdout for check in checks) else None
-    stdout = functools.partial(take_from, 1) if stderr else take
-    with tempfile.TemporaryDirectory(dir=context.workspace.scratch) as folder:
-        default = Path(folder, "junit.xml")
-        env = dict(context.place.env, GOFLAGS=go.flags_without_cache(context.place.env))
-        if hidden:  # pytest's cache would name the failing tests
-            env["PYTEST_ADDOPTS"] = f"{env.get('PYTEST_ADDOPTS', '')} -o {shlex.quote(f'cache_dir={folder}/cache')}"
-        place = context.place
-        if all(check.external for check in checks):
-            place = place.confined(place.sandbox.showing_credentials())
-        trace = CommandTrace(context.root)
+
+def _place(context: CheckContext, checks: list[CommandCheck], folder: Path) -> Place:
+    place = context.place
+    variables = {"GOFLAGS": go.flags_without_cache(place.env)}
+    if all(check.hidden for check in checks):  # pytest's cache would name the failing tests
+        cache = shlex.quote(f"cache_dir={folder}/cache")
+        variables["PYTEST_ADDOPTS"] = f"{place.env.get('PYTEST_ADDOPTS', '')} -o {cache}"
+    if all(check.external for check in checks):
+        place = place.confined(place.sandbox.showing_credentials())
+    return place.with_variables(variables)
+
+
+def _run(context: CheckContext, checks: list[CommandCheck], timeout: float) -> Ran:
+    script = context.place.translate(checks[0].script)
+    globs = {check.wanted_report for check in checks if check.wanted_report}
+    output = _Output(_log(context, checks), {check.wanted_line for check in checks if check.wanted_line}, timeout)
+    stdout, stderr = output.take, None  # one pipe keeps the order of the two streams
+    if any(check.reads_stdout for check in checks):
+        stdout, stderr = output.take_stdout, output.take_stderr
+    with tempfile.TemporaryDirectory(dir=context.workspace.scratch) as name:
+        folder, default, trace = Path(name), Path(name, "junit.xml"), CommandTrace(context.root)
+        place = _place(context, checks, folder)
         if globs:
-            launch = Launch(script, env | {"DONEWHEN_JUNIT": str(default)}, Path(folder), trace.follow(script).text)
+            launch = Launch(script, {**place.env, "DONEWHEN_JUNIT": str(default)}, folder, trace.follow(script).text)
             listener.listen(launch)
-            script, env = launch.script, launch.env
+            script, place = launch.script, place.with_variables(launch.env)
         before = {pattern: _stamps(context, pattern, default) for pattern in globs}
-        try:
-            ended = process.run(
-                process.bash(script), place.with_variables(env), timeout=timeout, stdout=stdout, stderr=stderr
-            )
-        finally:
-            log.close()
-        lines.close()
-        runs = listener.heard(Path(folder), context.root) if globs else []
+        with contextlib.closing(output):
+            ended = process.run(process.bash(script), place, timeout=timeout, stdout=stdout, stderr=stderr)
+        runs = listener.heard(folder, context.root) if globs else []
         reports = {}
         for pattern in globs:
             written = sorted(path for path, *_ in _stamps(context, pattern, default) - before[pattern])
             reports[pattern] = _report(written, runs, context.root, is_default=pattern == DEFAULT_REPORT)
-    output = log.excerpt(250_000).replace(folder, "/tmp/report")
-    # The workspace may itself lie in a temporary folder, and the names of its files are no noise.
-    fingerprint = noise.fingerprint(output.replace(f"{context.root}/", ""))
-    unbuilt = bool(globs) and listener.says_unbuilt(output)
-    ending, said = text.tail(output.rstrip(), 3000), text.safe(ends[1])
-    return Ran(ended, ending, fingerprint, matched, reports, unbuilt, len(trace.test_runs), said, bool(ends[2]), slow)
+    printed = output.both.read().replace(name, "/tmp/report").rstrip()
+    unproved_step = steps.unproved_step(trace.calls, runs, ended.code)
+    if globs and listener.says_too_little_coverage(printed):
+        unproved_step = "coverage is below its threshold"
+    return Ran(
+        exit=ended,
+        ending=text.tail(printed, 3000),
+        shown=text.tail(text.safe(printed), 3000),
+        # The workspace may itself lie in a temporary folder, and the names of its files are no noise.
+        fingerprint=noise.fingerprint(printed.replace(f"{context.root}/", "")),
+        matched=output.matched,
+        reports=reports,
+        unbuilt=bool(globs) and listener.says_unbuilt(printed),
+        unproved_step=unproved_step,
+        stdout=output.stdout.read(),
+        has_stderr=output.has_stderr,
+        slow=output.slow,
+    )
 
 
 def _stamps(context: CheckContext, pattern: str, default: Path) -> set[tuple[Path, str | None, int]]:

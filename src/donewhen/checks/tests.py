@@ -63,7 +63,7 @@ class Tests(CommandCheck):
         flaky = [case for case in report.having("flaky") if not (self.may_fail and named_by(self.may_fail, case.title))]
         if failed or report.errors:
             lines = [f"{case.title}: {case.message}" for case in failed] or report.errors
-            titles = text.listing([case.title for case in failed] or report.errors, 3)
+            titles = text.listing([case.title for case in failed] or list(map(text.one_line, report.errors)), 3)
             return Verdict(
                 "contradicted",
                 f"{len(failed)} of {len(passed) + len(failed)} failed: {titles}" if failed else titles,
@@ -79,11 +79,12 @@ class Tests(CommandCheck):
             which = f" whose name matches `{self.cases}`" if self.cases else ""
             skipped = f" ({len(report.cases)} skipped)" if report.cases else ""
             return Verdict("missing", f"no test{which} ran{skipped}", f"Make at least one test{which} run and pass.")
-        if ran.exit.code and not (whole.having("failed") or whole.errors):
+        if ran.exit.code and not whole.having("failed"):
             return self.failed(ran, f"exit {ran.exit.code}, although the report shows no failure")
-        if ran.exit.code and excused and whole.runs < ran.test_runs:
-            evidence = f"the command stopped before its other runs of tests{known}"
-            return Verdict("weak", evidence, "A person must give each run of tests a check of its own.")
+        if whole.having("failed") and ran.unproved_step:
+            names = text.listing([case.title for case in whole.having("failed")], 3)
+            evidence = f"{ran.unproved_step}, and the tests that are allowed to fail did: {names}"
+            return Verdict("weak", evidence, "Make those tests pass, or a person must give each step its own check.")
         if flaky:
             evidence = f"passed only on a rerun: {text.listing([case.title for case in flaky])}"
             return Verdict("weak", evidence, "Make these tests pass every time.")

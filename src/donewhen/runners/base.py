@@ -1,4 +1,4 @@
-"""What a test runner is to donewhen."""
+"""The parts that describe a test runner: what to protect of it, and how to listen to its runs."""
 
 import os
 import shlex
@@ -95,7 +95,7 @@ class Launch:
 class Runner:
     name: str
     family: str
-    """Baselines store it, with a digest of the sections of all the family's runners in their order."""
+    """Its language. Baselines store this name, and a digest that depends on the order of the family's sections."""
     protects: Tool
     hook: Callable[[Launch], None]
     """Makes each run of the runner leave a record, as hooks/record.py writes them."""

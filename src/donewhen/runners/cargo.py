@@ -11,6 +11,6 @@ CARGO = Runner(
         settings=(".config/nextest.toml", ".cargo/config.toml", ".cargo/config"),
         sections={"Cargo.toml": ("test", "lib.test", "lib.harness", "package.autotests")},
     ),
-    lambda launch: launch.stand_in("cargo", "test", "t"),
+    lambda launch: launch.stand_in("cargo", "*"),  # any word may be an alias of `test`
     unbuilt=r"^error: could not compile `.* due to |^error: no test target named ",
 )

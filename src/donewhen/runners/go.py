@@ -9,7 +9,7 @@ from donewhen.runners.base import Runner, Tool
 
 
 def flags_without_cache(env: Mapping[str, str]) -> str:
-    """GOFLAGS with the test cache off. The variable displaces what `go env -w` saved, so it must carry that too."""
+    """Return GOFLAGS with the test cache off. It includes what `go env -w` saved, which the variable displaces."""
     home = Path(env.get("HOME", ""))
     settings = Path(env.get("XDG_CONFIG_HOME") or home / ".config")
     if sys.platform == "darwin":

@@ -9,8 +9,8 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
-from donewhen.runners.report import Case, Report, Result
-from donewhen.system import files, text
+from donewhen.runners.report import Case, Outcome, Report
+from donewhen.system import files, output, text
 
 NO_REPORT = "no JUnit report was written during this run"
 
@@ -22,7 +22,7 @@ _SOURCE_FILE = re.compile(r"[^\s]+\.(?:[cm]?[jt]sx?|py|rb|php)")
 
 
 def read(paths: Sequence[Path], root: Path) -> Report | str:
-    """The reports as one, or why they are no evidence."""
+    """Return the files as one report, or say why they are no evidence."""
     report = Report()
     for path in paths:
         if path.stat().st_size > files.LARGEST:
@@ -50,6 +50,8 @@ def _read_into(report: Report, path: Path, root: str) -> None:
             recorded += 1
             if parent.tag in ("testsuite", "testsuites"):
                 report.errors.append(f"{parent.get('name', 'a suite')}: {_message(element, root)}")
+        elif element.tag == "testcase" and parent.get("name") == "pytest" and "name" not in element.attrib:
+            report.errors.append("pytest stopped before it had run every test")  # it names a test once that ends
         elif element.tag == "testcase":
             report.cases.append(_case(element, parent, root))
         elif element.tag in ("testsuite", "testsuites"):
@@ -67,7 +69,7 @@ def _read_into(report: Report, path: Path, root: str) -> None:
 
 
 def _last_tries(cases: list[Case]) -> list[Case]:
-    """pytest writes each try that was run again as a clean case."""
+    """Return each test's last try. pytest writes a try that failed and was run again as a clean case."""
     last: dict[str, Case] = {}
     for case in cases:
         earlier = last.get(case.title)
@@ -85,14 +87,14 @@ def _message(element: Element, root: str) -> str:
     message, body = element.get("message", "").strip(), (element.text or "").strip()
     if message == "collection failure":
         message += f": {text.last_line(body)}"
-    return (message or body)[:2000].replace(root, "")
+    return output.shortened(message or body, 2000).replace(root, "")
 
 
 def _case(element: Element, suite: Element, root: str) -> Case:
     said = {element.get(name, "").lower() for name in ("status", "result")}
     tags = {child.tag for child in element}
     failures = [child for child in element if child.tag in _FAILED]
-    result: Result = "passed"
+    result: Outcome = "passed"
     if any(child.tag == "skipped" and child.get("type") == "todo" for child in element):
         result, failures = "skipped", []
     elif failures or said & _FAILED_STATUS:
@@ -102,8 +104,9 @@ def _case(element: Element, suite: Element, root: str) -> Case:
     elif tags & _FLAKY:
         result = "flaky"
     classname, name = element.get("classname", ""), element.get("name", "")
-    places = (element.get("file"), suite.get("file"), classname, suite.get("name"))
-    file = next((place for place in places if place and _SOURCE_FILE.fullmatch(place.replace(root, ""))), "")
+    places = (suite.get("file"), classname, suite.get("name"))
+    guesses = (place for place in places if place and _SOURCE_FILE.fullmatch(place.replace(root, "")))
+    file = element.get("file") or next(guesses, "")
     classname, name, file = (value.replace(root, "") for value in (classname, name, file))
     file, message = file.replace("\\", "/"), _message(failures[0], root) if failures else ""
     function = re.sub(r"[\[(].*|^(?:\w+::)+|(?<=\w)/.*", "", name) if " " not in name.split("[")[0] else name
@@ -114,7 +117,7 @@ def _case(element: Element, suite: Element, root: str) -> Case:
 
 
 def _stands_for(classname: str, name: str, file: str, message: str) -> str | None:
-    """The file or package, if this is the case that a runner makes up for one that it could not load."""
+    """Return the file or package, if this is the case that a runner makes up for one that it could not load."""
     if name in ("[build failed]", "[setup failed]", "TestMain", "initializationError"):
         return classname or file
     if message.startswith("collection failure"):

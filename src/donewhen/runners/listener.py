@@ -13,10 +13,14 @@ from donewhen.runners.hooks import record
 from donewhen.runners.pytest import FALLBACK
 from donewhen.runners.registry import ALL
 from donewhen.runners.report import Case, Report
-from donewhen.system import files, text
+from donewhen.system import files, output, text
 
 _JVM_UNBUILT = r"COMPILATION ERROR|Compilation (?:failed|failure|error)"
 _UNBUILT = "|".join([_JVM_UNBUILT, *(runner.unbuilt for runner in ALL if runner.unbuilt)])
+_TOO_LITTLE_COVERAGE = (
+    r"^(?:FAIL Required test coverage of|ERROR: Coverage failure: |ERROR: (?:Coverage for|Uncovered) .* threshold"
+    r"|Jest: .*(?:threshold|Coverage data)|. Error: [\d.]+% \w+ coverage does not meet)"
+)
 _BY_NAME = {runner.name: runner for runner in ALL}
 
 
@@ -34,15 +38,20 @@ def listen(launch: Launch) -> None:
 
 
 def heard(folder: Path, root: Path) -> list[Report | str]:
-    """For each run of a runner, its report or why it has none."""
+    """Return, for each run of a runner, its report or why it has none."""
     runs = [_read(path, root) for path in sorted((folder / "runs").iterdir())]
     if (folder / FALLBACK).is_file():
         runs.append(junit.read([folder / FALLBACK], root))
     return runs
 
 
-def says_unbuilt(output: str) -> bool:
-    return bool(re.search(_UNBUILT, output, re.MULTILINE))
+def says_unbuilt(printed: str) -> bool:
+    return bool(re.search(_UNBUILT, printed, re.MULTILINE))
+
+
+def says_too_little_coverage(printed: str) -> bool:
+    """Tell whether a coverage threshold was missed. Runners report that by the exit code of a failed test."""
+    return bool(re.search(_TOO_LITTLE_COVERAGE, printed, re.MULTILINE))
 
 
 def _read(path: Path, root: Path) -> Report | str:
@@ -61,7 +70,7 @@ def _read(path: Path, root: Path) -> Report | str:
 
 
 def _within(words: str, root: Path) -> str:
-    return words.strip()[:2000].replace(f"{root.resolve()}/", "").replace(f"{root}/", "")
+    return output.shortened(words.strip(), 2000).replace(f"{root.resolve()}/", "").replace(f"{root}/", "")
 
 
 def _case(runner: Runner, line: dict[str, Any], root: Path) -> Case:
@@ -71,4 +80,5 @@ def _case(runner: Runner, line: dict[str, Any], root: Path) -> Case:
     origin = said("stands_for") if "stands_for" in line else None
     names = said("classname"), said("name"), said("file")
     case = Case(*names, line["result"], said("message"), said("function"), origin, line.get("by_subtests", False))
-    return replace(case, classname=runner.classname(case))
+    # A test is named after `file`. Where its text lies elsewhere, the hook gives that as `source`.
+    return replace(case, classname=runner.classname(case), file=said("source") or case.file)

@@ -1,8 +1,8 @@
 """pytest. A `sitecustomize` on PYTHONPATH has it load a plugin."""
 
-import re
 import shlex
 
+from donewhen import shell
 from donewhen.runners.base import Launch, Runner, Tool
 
 FALLBACK = "pytest.xml"
@@ -16,7 +16,7 @@ def hook_python(launch: Launch) -> None:
     report = shlex.quote(f"--junitxml={launch.folder / FALLBACK}")
     launch.append("PYTEST_ADDOPTS", f"--continue-on-collection-errors {report}")
     # A command that sets PYTHONPATH itself would drop the hooks.
-    launch.script = re.sub(r"(?<![^\s;&(])PYTHONPATH=(?=[^\s;])", 'PYTHONPATH="$DONEWHEN_HOOKS":', launch.script)
+    launch.script = shell.prefix_values(launch.script, "PYTHONPATH", '"$DONEWHEN_HOOKS":')
     if "PYTHONPATH" in launch.reached:
         for name in ("python", "python3", "pytest", "coverage", "uv", "poetry"):
             launch.shim(name, 'export PYTHONPATH="$DONEWHEN_HOOKS${PYTHONPATH:+:$PYTHONPATH}"')

@@ -1,11 +1,12 @@
-"""What a run of tests comes to, whichever runner ran them."""
+"""The results of a run of tests, in one form for every runner. Secrets in them are not masked."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
-from donewhen.system import noise, patterns, text
+from donewhen.system import noise, output, patterns, text
 
-Result = Literal["passed", "flaky", "skipped", "failed"]
+Outcome = Literal["passed", "flaky", "skipped", "failed"]
+"""`flaky` is a pass on a rerun. `skipped` covers a todo and an expected failure too."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,7 +15,7 @@ class Case:
     name: str
     file: str
     """Its source file, relative to the workspace, where the runner can tell."""
-    result: Result
+    result: Outcome
     message: str = ""
     function: str = ""
     """Its name as its source spells it: no class, group, module, subtest or parameters."""
@@ -29,20 +30,23 @@ class Case:
 
     @property
     def id(self) -> str:
-        """Its title less noise. A function's own name is none, though `TestVersion7Monotonicity` looks random."""
+        """Return its title less noise. The function's name stays whole, as `TestVersion7Monotonicity` looks random."""
         pieces = self.title.split(self.function, 1) if self.function.isidentifier() else []
         if len(pieces) < 2 or noise.less_noise(self.function) == self.function:
-            return self.released_id
-        return text.one_line(self.function.join(map(noise.less_noise, pieces)), 500)
+            name = noise.less_noise(self.title)
+        else:
+            name = self.function.join(map(noise.less_noise, pieces))
+        line = " ".join(text.printable(name).split())
+        return line if len(line.encode()) <= 500 else text.head(output.shortened(line, 497) + "…", 500)
 
     @property
     def released_id(self) -> str:
-        """As baselines of format 1 have it."""
+        """Return the id under which older baselines stored it, in which secrets are masked."""
         return text.one_line(noise.less_noise(self.title), 500)
 
     @property
     def own_file(self) -> str:
-        """Blank where it is in doubt: Cargo names only a target's first file."""
+        """Return its file, or "" where that is in doubt: a Rust test may come from a macro or a `#[path]`."""
         return "" if self.file.endswith(".rs") else self.file
 
     @property
@@ -50,7 +54,7 @@ class Case:
         return self.result in ("passed", "flaky")
 
     def comes_from(self, origin: str) -> bool:
-        """Whether this test belongs to what a made-up case stood for."""
+        """Tell whether this test belongs to the file, package or crate that a case's `stands_for` names."""
         if origin in (self.file, self.file.removesuffix(".py").replace("/", "."), self.classname):
             return True
         if origin.endswith("Cargo.toml"):
@@ -66,7 +70,7 @@ class Case:
 
 
 def named_by(regex: str, title: str) -> bool:
-    """Whether a user's regex finds the test by its own name, or with its class before it."""
+    """Tell whether a user's regex finds the test by its own name, or with its class before it."""
     return patterns.search(regex, (title, title.replace("::", "."), title.partition("::")[2] or title))
 
 
@@ -74,20 +78,19 @@ def named_by(regex: str, title: str) -> bool:
 class Report:
     cases: list[Case] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
-    """Failures that belong to no test."""
+    """Failures that belong to no test, such as a run that ended early. Nothing excuses them."""
     has_reruns: bool = False
     """Whether a repeated name is one test tried again, and not two tests."""
     runner: str = ""
-    """Whose run this is, if it is one run."""
-    runs: int = 1
+    """The runner's name, if this is the report of a single run."""
 
     def only(self, regex: str | None) -> "Report":
         if regex is None:
             return self
-        return Report([case for case in self.cases if named_by(regex, case.title)], [], self.has_reruns)
+        return Report([case for case in self.cases if named_by(regex, case.title)], self.errors, self.has_reruns)
 
     def excused_by(self, regex: str | None) -> list[Case]:
-        """The failed tests that the regex names, and those that failed only by such subtests."""
+        """Return the failed tests that the regex names, and those that failed only by such subtests."""
         failed = self.having("failed") if regex else []
         named = {case for case in failed if regex and named_by(regex, case.title)}
         blamed = [case.title for case in failed if case not in named and not case.by_subtests]

@@ -6,7 +6,7 @@ from donewhen.runners.report import Case
 
 
 def _classname(case: Case) -> str:
-    """As pytest would have it. A module's own name depends on where discovery starts."""
+    """Return the name that pytest would give, since a module's own name depends on where discovery starts."""
     module = case.file.removesuffix(".py").strip("/").replace("/", ".")
     return ".".join(filter(None, [module, case.classname]))
 

@@ -38,6 +38,8 @@ class Call:
     """It may run any number of times."""
     in_turn: bool = True
     """It starts only once the calls before it have passed, which `make -k` and `run-p` do not promise."""
+    is_conditional: bool = False
+    """It stands after `&&`, or in a branch of an `if`."""
 
     @property
     def program(self) -> str:
@@ -83,6 +85,7 @@ class _Frame:
     """The text, after those of its callers."""
     in_loop: bool = False
     in_turn: bool = True
+    is_conditional: bool = False
 
 
 def _text_of(file: Path) -> str | None:
@@ -128,6 +131,7 @@ class _Reader:
             scopes = (command.subshells[:size] for size in range(len(command.subshells), -1, -1))
             visited = next(folders[scope] for scope in scopes if scope in folders)
             here = replace(frame, folder=visited[-1], in_loop=frame.in_loop or command.in_loop)
+            here = replace(here, is_conditional=frame.is_conditional or command.is_conditional)
             program, target = command.words[0], command.words[-1]
             if program == "popd" or command.words == ("cd", "-"):
                 folders[command.subshells] = visited[:-1] or visited
@@ -140,7 +144,7 @@ class _Reader:
             self._lose_track(frame)
 
     def _add(self, words: Sequence[str], frame: _Frame) -> None:
-        self.calls.append(Call(tuple(words), frame.folder, frame.in_loop, frame.in_turn))
+        self.calls.append(Call(tuple(words), frame.folder, frame.in_loop, frame.in_turn, frame.is_conditional))
 
     def _call(self, words: tuple[str, ...], frame: _Frame) -> None:
         while unwrapped := unwrap(words):

@@ -27,6 +27,8 @@ class Command:
     subshells: tuple[int, ...] = ()
     """The subshells around it, outermost first. A `cd` holds only until its subshell ends."""
     in_loop: bool = False
+    is_conditional: bool = False
+    """It stands after `&&`, or in a branch of an `if`."""
 
 
 def tree(script: str) -> Node:
@@ -103,7 +105,7 @@ def _commands_under(root: Node, uncalled: dict[str, Node]) -> list[Command]:
             around = replace(around, subshells=(*around.subshells, node.start_byte))
         elif node.type in _LOOPS:
             around = replace(around, in_loop=True)
-        elif node.type == "test_command" or source(node).startswith("(("):
+        elif node.type == "test_command" or (node.child_count and node.children[0].type == "(("):
             pending.append((None, replace(around, words=("[",))))
         elif node.type == "command":
             words = tuple(words_of(node))
@@ -111,7 +113,10 @@ def _commands_under(root: Node, uncalled: dict[str, Node]) -> list[Command]:
                 pending.append((uncalled.pop(words[0]), around))
             else:
                 pending.append((None, replace(around, words=words)))
-        pending += [(child, around) for child in reversed(node.named_children)]
+        branches = node.type == "if_statement" or any(child.type == "&&" for child in node.children)
+        later = replace(around, is_conditional=True) if branches else around
+        pending += [(child, later) for child in reversed(node.named_children[1:])]
+        pending += [(child, around) for child in node.named_children[:1]]
     return found
 
 

@@ -41,6 +41,6 @@ def less_noise(text: str) -> str:
 
 
 def fingerprint(*texts: str) -> str:
-    """The same for texts that differ only in noise and in the order of their lines."""
+    """Return a digest that is the same for texts which differ only in noise and in the order of their lines."""
     lines = (line.strip() for line in less_noise("\n".join(texts)).split("\n"))
     return files.digest(sorted(filter(None, lines)), 12)

@@ -63,9 +63,39 @@ class Log:
                 self._path.write_bytes(self._head + self._ending())
 
     def excerpt(self, size: int) -> str:
-        """The output as text: all of it, or its first and last `size` bytes."""
+        """Return the output as masked text: all of it, or its first and last `size` bytes."""
         data = self._head + self._ending()
         return text.safe(bytes(data if len(data) <= 2 * size else data[:size] + b"\n" + data[-size:]))
+
+
+class Ends:
+    """Keeps the first and the last `size` bytes as they came. They are for decisions, since secrets stay in them."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._head, self._tail = bytearray(), bytearray()
+        self._is_cut = False
+
+    def write(self, chunk: bytes) -> None:
+        room = self._size - len(self._head)
+        self._head += chunk[:room]
+        self._tail += chunk[room:]
+        self._is_cut |= len(self._tail) > self._size
+        del self._tail[: -self._size]
+
+    def read(self) -> str:
+        """Return what was kept, less terminal codes. A line break stands for what was left out."""
+        gap = b"\n" if self._is_cut else b""
+        return text.printable((self._head + gap + self._tail).decode(errors="replace"))
+
+
+def shortened(raw: str, size: int) -> str:
+    """Return the start of unmasked text. The cut never halves a secret, since half of one could not be masked."""
+    for secret in text.secrets() if len(raw) > size else ():
+        start = raw.find(secret, max(size - len(secret) + 1, 0))
+        if 0 <= start < size:
+            size = start
+    return raw[:size]
 
 
 class Lines:

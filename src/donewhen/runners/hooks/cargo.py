@@ -5,11 +5,11 @@ import os
 import re
 import subprocess
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from . import record
+from . import cargo_aliases, record
 
 _RUNS_AS_IT_IS = ("--no-run", "--list", "--help", "-h", "--message-format", "--format")
-_TAKES_A_VALUE = ("--color", "--config", "-C", "-Z")
 _COLOUR = re.compile(r"\x1b(?:\[[0-9;]*m|\(B)")
 _TARGET = re.compile(r" +(?:Running .*/([\w-]+-[0-9a-f]{16})\b|Doc-tests (\S+)$)")
 _START = re.compile(r"running \d+ tests?$")
@@ -41,7 +41,7 @@ class _Batch:
         elif heading:
             self.speaker = heading[1]
         elif self.speaker:
-            self.output[self.speaker] = (self.output.get(self.speaker, "") + line + "\n")[:2000]
+            self.output[self.speaker] = (self.output.get(self.speaker, "") + line + "\n")[:20_000]
         elif self.listing == "failures:" and line.strip() in self.results:
             self.results[line.strip()] = "failed"
 
@@ -61,7 +61,7 @@ class _Reader:
         """Whether the current program has listed a failed test."""
 
     def take(self, line: str) -> str:
-        """Returns what to print."""
+        """Take in one line, and return what to print."""
         if self.built is None and line.startswith('{"reason":'):
             return self._build(line)
         plain = _COLOUR.sub("", line).rstrip()
@@ -111,14 +111,27 @@ class _Reader:
                 name, file = f"{doctest[2]} (doctest)".strip(), self._documented(doctest[1])
             message = _BACKTRACE.sub("", batch.output.get(title, ""))
             function = (doctest[2] if doctest else name).rpartition("::")[2]
-            self.out.case(name=name, file=file, function=function, result=result or unless_said, message=message)
+            case = self.out.case(name=name, file=file, function=function, result=result or unless_said, message=message)
+            if file and not doctest:
+                case["source"] = _module_file(file, name.split("::")[:-1])
 
     def _documented(self, path: str) -> str:
-        """rustdoc names a file from its package's folder, or from one above."""
+        """Return the full path of a file that rustdoc names from its package's folder, or from one above."""
         folder = os.path.dirname(self.source)
         while folder.strip("/") and not os.path.exists(os.path.join(folder, path)):
             folder = os.path.dirname(folder)
         return os.path.join(folder, path) if folder.strip("/") else path
+
+
+def _module_file(first_file: str, modules: list[str]) -> str:
+    """Return the file that holds a module of the target which starts at `first_file`."""
+    file, folder = Path(first_file), Path(first_file).parent
+    for name in modules:
+        folder /= name
+        own_files = [path for path in (folder.with_suffix(".rs"), folder / "mod.rs") if path.is_file()]
+        if own_files and re.search(rf"\bmod\s+{re.escape(name)}\s*;", file.read_text("utf-8", "replace")):
+            file = own_files[0]
+    return str(file)
 
 
 def _manifest(cargo: list[str], args: list[str]) -> str:
@@ -129,14 +142,14 @@ def _manifest(cargo: list[str], args: list[str]) -> str:
 
 
 def main(program: str, *words: str) -> int:
-    args = [word for word in words if word not in ("-q", "--quiet", "--no-fail-fast")]  # quiet names no test
-    operands = (n for n, arg in enumerate(args) if arg[:1] not in "+-" and ["", *args][n] not in _TAKES_A_VALUE)
-    start = next(operands, 0)
-    if args[start] not in ("test", "t") or any(arg.partition("=")[0] in _RUNS_AS_IT_IS for arg in args):
+    meant = cargo_aliases.expand(list(words), Path.cwd())
+    args = [word for word in meant if word not in ("-q", "--quiet", "--no-fail-fast")]  # quiet names no test
+    start = cargo_aliases.subcommand_at(args)
+    if start is None or args[start] != "test" or any(arg.partition("=")[0] in _RUNS_AS_IT_IS for arg in args):
         os.execv(program, [program, *words])
     cargo, args = [program, *args[:start]], args[start + 1 :]
     argv = [*cargo, "test", "--no-fail-fast", "--message-format=json", *args]
-    out, quiet = record.Record("cargo"), "-q" in words or "--quiet" in words
+    out, quiet = record.Record("cargo"), "-q" in meant or "--quiet" in meant
     reader, env = _Reader(out), dict(os.environ, CARGO_TERM_QUIET="false")
     with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=env, close_fds=False) as process:
         for line in process.stdout or ():

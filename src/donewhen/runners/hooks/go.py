@@ -59,7 +59,7 @@ class _Run:
         return process.returncode
 
     def _take(self, event: dict[str, Any]) -> str:
-        """Returns what to print."""
+        """Take in one event, and return what to print."""
         action, name, output = event["Action"], event.get("Test"), str(event.get("Output", ""))
         unbuilt = _UNBUILT.match(output)
         if unbuilt and not name:
@@ -123,8 +123,15 @@ def _crashed(package: _Package) -> bool:
     return bool(package.tests) and (package.crashed or any(not test.result for _, test in package.tests))
 
 
+def _left_early(package: _Package, sources: dict[str, str]) -> bool:
+    """Tell whether the package's test program exited 0 before its last line. A TestMain may choose to run nothing."""
+    is_idle = not package.tests and ("TestMain" in sources or package.own.result == "skipped")
+    said_pass = any(line.endswith("PASS\n") for line in package.own.output)
+    return not (said_pass or is_idle or package.unbuilt)
+
+
 def _sources(folder: str) -> dict[str, str]:
-    """The file of each function in a package's tests."""
+    """Return the file of each function in a package's tests."""
     found = {}
     for path in sorted(Path(folder).glob("*_test.go")):
         functions = re.findall(r"(?m)^func (\w+)\(", path.read_text("utf-8", "replace"))
@@ -135,7 +142,7 @@ def _sources(folder: str) -> dict[str, str]:
 def _write(out: record.Record, path: str, package: _Package, folder: str) -> None:
     sources = _sources(folder)
     failed = package.own.result == "failed"
-    cut_short = failed and _crashed(package)
+    cut_short = _crashed(package) if failed else _left_early(package, sources)
     failed_names = [name for name, test in package.tests if test.result == "failed"]
     parents = {name[:end] for name in failed_names for end, letter in enumerate(name) if letter == "/"}
     for name, test in package.tests:

@@ -20,6 +20,7 @@ exports.loaded = (request, Mocha) => {
   async function loadEach(...args) {
     if (!record.wanted()) return loadFilesAsync.apply(this, args);
     const files = this.bail(false).files;
+    const loaded = record.loading("mocha");
     for (const file of files) {
       this.files = [file];
       await loadFilesAsync.apply(this, args).catch((error) => {
@@ -29,6 +30,7 @@ exports.loaded = (request, Mocha) => {
       });
     }
     this.files = files;
+    loaded();
   }
   if (loadFilesAsync) Mocha.prototype.loadFilesAsync = loadEach;
 
@@ -55,5 +57,9 @@ function listen(runner, recorded) {
     failed.parent?.eachTest?.((test) => lines.has(test) || note(test, "failed", `${failed.title}: ${message}`));
     if (lines.size === before) lines.set(failed, { error: `${failed.title}: ${message}` });
   });
-  return runner.prependOnceListener("end", () => recorded.close([...lines.values()]));
+  return runner.prependOnceListener("end", () => {
+    const found = [...lines.values()];
+    const unreported = runner.total > found.filter((line) => !line.error).length;
+    recorded.close(unreported ? [...found, record.stoppedEarly("mocha")] : found);
+  });
 }

@@ -1,5 +1,7 @@
+const fs = require("fs");
 const path = require("path");
 const { fileURLToPath } = require("url");
+const { leftEarly } = require("./node-exits.cjs");
 const record = require("./record.cjs");
 
 module.exports = async function* (events) {
@@ -16,7 +18,7 @@ module.exports = async function* (events) {
     const error = data.details?.error;
     const message = record.message(error?.cause ?? error);
     const bySubtests = error?.failureType === "subtestsFailed";
-    const idle = [data.skip, data.todo].some((mark) => mark !== undefined && mark !== false);
+    const idle = [data.skip, data.todo, type === "test:pass" && data.expectFailure].some((mark) => mark !== undefined && mark !== false);
     if (data.nesting === 0 && path.resolve(data.name) === file && (data.line ?? 1) === 1) {
       // Node makes up a test for a file that has none, or that fails outside them.
       const cause = stderr.get(file)?.match(/^\w*Error\b.*/m)?.[0] ?? message;
@@ -31,5 +33,9 @@ module.exports = async function* (events) {
       tested.add(file);
     }
   }
-  yield record.text(lines);
+  const unloaded = lines.map((line) => line.stands_for);
+  for (const file of leftEarly()) if (!unloaded.includes(file)) lines.push(record.stoppedEarly(file));
+  // What is yielded goes through a stream, which --test-force-exit may cut off.
+  const destination = process.execArgv.findLast((arg) => arg.startsWith("--test-reporter-destination="));
+  fs.writeFileSync(destination.replace(/^.*?=/, ""), record.text(lines));
 };

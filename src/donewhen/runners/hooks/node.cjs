@@ -4,13 +4,19 @@ const path = require("path");
 const record = require("./record.cjs");
 
 const SHIMS = path.join(__dirname, "..", "bin");
-const TAKES_A_VALUE =
-  /^(-r|-C|--(require|import|conditions|env-file|disable-warning|(experimental-)?loader|watch-path|(experimental-)?test-(reporter|reporter-destination|\w+-pattern|concurrency|timeout|shard|isolation|coverage-\w+)))$/;
+const { spawnSync } = children;
+
+// Returns the options that take a value, which differ from one release of node to the next.
+function optionsWithValues(program, env) {
+  const help = spawnSync(program, ["--help"], { env: { ...env, NODE_OPTIONS: "" }, encoding: "utf8" }).stdout ?? "";
+  return [...help.matchAll(/^ +((?:-[\w-]+, )*-[\w-]+)=/gm)].flatMap((match) => match[1].split(", "));
+}
 
 // Returns the arguments to run with, and may change `env`.
 function withReporter(program, args, env) {
-  if (path.basename(program) !== "node" || !record.wanted(env)) return args;
-  let end = args.findIndex((arg, n) => arg === "--" || !(arg.startsWith("-") || TAKES_A_VALUE.test(args[n - 1])));
+  if (path.basename(program) !== "node" || !record.wanted(env) || !args.includes("--test")) return args;
+  const takeValues = optionsWithValues(program, env);
+  let end = args.findIndex((arg, n) => arg === "--" || !(arg.startsWith("-") || takeValues.includes(args[n - 1])));
   if (end < 0) end = args.length;
   const options = args.slice(0, end).filter((arg) => arg !== "--watch");
   if (!options.includes("--test")) return args;
@@ -18,6 +24,7 @@ function withReporter(program, args, env) {
   const given = [...options, env.NODE_OPTIONS].join(" ");
   if (!/--test-reporter[ =]/.test(given)) options.push("--test-reporter=spec");
   if (!given.includes("--test-reporter-destination")) options.push("--test-reporter-destination=stdout");
+  options.push(`--require=${path.join(__dirname, "node-exits.cjs")}`);
   options.push(`--test-reporter=${path.join(__dirname, "node-reporter.cjs")}`);
   options.push(`--test-reporter-destination=${record.open("node", env).file}`);
   return [...options, ...args.slice(end)];

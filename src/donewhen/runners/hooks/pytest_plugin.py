@@ -3,15 +3,23 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from typing import Any, Generator  # noqa: UP035
 
 import pytest
 from _pytest.junitxml import bin_xml_escape, mangle_test_address
 
-from . import record
+from . import pytest_reruns, record
 from .pytest_options import PLUGIN, adapt
 
 _STOPPED = (2, 3)  # pytest's exit codes for an interrupted run and an internal error
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_load_initial_conftests() -> Generator[None, Any, None]:
+    loaded = record.loading("pytest")
+    outcome = yield
+    if not outcome.excinfo:
+        loaded()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -20,10 +28,11 @@ def pytest_configure(config: Any) -> None:
         config.option.maxfail = 0
         config.option.continue_on_collection_errors = True
         config.pluginmanager.register(_Recorder(config))
+        config.pluginmanager.register(pytest_reruns)
 
 
 def pytest_addoption() -> None:
-    """By now the options are read, and a child process may not be able to import the plugin."""
+    """Take the plugin out of the options, now that they are read. A child process may not be able to import it."""
     os.environ["PYTEST_ADDOPTS"] = os.environ.get("PYTEST_ADDOPTS", "").replace(PLUGIN, "")
 
 
@@ -41,6 +50,8 @@ class _Recorder:
         self._latest: dict[tuple[str, object], dict[str, object]] = {}
         self._retried: set[str] = set()
         self._files: dict[str, str] = {}
+        self._collected: set[str] = set()
+        self._was_interrupted = False
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
@@ -49,7 +60,8 @@ class _Recorder:
     def _add(self, node_id: str) -> dict[str, Any]:
         *groups, name = mangle_test_address(node_id)
         prefix = getattr(self._config.option, "junitprefix", None)
-        file = os.path.join(str(self._config.rootdir), node_id.partition("::")[0])
+        root = getattr(self._config, "rootpath", None) or self._config.rootdir  # before pytest 6.1
+        file = os.path.join(str(root), node_id.partition("::")[0])
         return self._record.case(
             classname=".".join([prefix, *groups] if prefix else groups),
             name=bin_xml_escape(name),
@@ -60,6 +72,21 @@ class _Recorder:
 
     def pytest_itemcollected(self, item: Any) -> None:
         self._files[item.nodeid] = str(getattr(item, "path", None) or item.fspath)
+
+    def pytest_collection_finish(self, session: Any) -> None:
+        if not self._config.option.collectonly:
+            self._collected.update(item.nodeid for item in session.items)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        self._collected.update(ids)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        pytest_reruns.load_in_worker(node.gateway)
+
+    def pytest_keyboard_interrupt(self) -> None:
+        self._was_interrupted = True  # by `pytest.exit` too, whatever exit code that asks for
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.skipped:
@@ -75,6 +102,8 @@ class _Recorder:
         if report.when == "setup" or key not in self._latest:
             self._latest[key] = self._add(report.nodeid)
         case = self._latest[key]
+        if getattr(report, pytest_reruns.MARK, False):
+            self._retried.add(report.nodeid)
         if report.outcome == "rerun":
             self._retried.add(report.nodeid)
             case["result"] = "rerun"
@@ -88,8 +117,9 @@ class _Recorder:
             case["result"] = "skipped"
 
     def pytest_sessionfinish(self, exitstatus: int) -> None:
+        unreported = self._collected - {node_id for node_id, _ in self._latest}
         self._record.lines = [case for case in self._record.lines if case["result"] != "rerun"]
-        if exitstatus in _STOPPED:
+        if unreported or self._was_interrupted or exitstatus in _STOPPED:
             self._record.error("pytest stopped before it had run every test")
         self._record.close()
         adapt()  # for the next `pytest.main()` in this process

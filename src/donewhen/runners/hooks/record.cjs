@@ -6,9 +6,23 @@ const FOLDER = "DONEWHEN_RUNS";
 
 exports.wanted = (env = process.env) => FOLDER in env;
 
+function newFile(runner, env) {
+  const file = path.join(env[FOLDER], `${Date.now()}000000-${process.pid}.${runner}`);
+  fs.writeFileSync(file, "");
+  return file;
+}
+
+// Leaves an unfinished record until the returned function is called, as the project's code may exit when loaded.
+exports.loading = (runner) => {
+  const file = newFile(`loading.${runner}`, process.env);
+  return () => fs.rmSync(file, { force: true });
+};
+
+exports.stoppedEarly = (subject) => ({ error: `${subject} stopped before it had run every test` });
+
 // Frees `env` of the hooks until the run is closed, so that a runner which the tests start records nothing.
 exports.open = (runner, env = process.env) => {
-  const file = path.join(env[FOLDER], `${Date.now()}000000-${process.pid}.${runner}`);
+  const file = newFile(runner, env);
   const hooked = {};
   for (const [name, added] of Object.entries(JSON.parse(env.DONEWHEN_ADDED))) {
     if (!(name in env)) continue;
@@ -16,7 +30,6 @@ exports.open = (runner, env = process.env) => {
     env[name] = env[name].split(`${added}:`).join("").split(added).join("");
     if (!env[name].trim()) delete env[name];
   }
-  fs.writeFileSync(file, "");
   const close = (lines) => {
     Object.assign(env, hooked);
     fs.writeFileSync(file, exports.text(lines));

@@ -5,17 +5,32 @@ from __future__ import annotations
 import json
 import os
 import time
+from typing import Callable  # noqa: UP035
 
 FOLDER = "DONEWHEN_RUNS"
 ADDED = "DONEWHEN_ADDED"
 """JSON: for each variable, the text that the hooks added to it."""
 
 
+def _new_file(runner: str) -> str:
+    path = os.path.join(os.environ[FOLDER], f"{time.time_ns()}-{os.getpid()}.{runner}")
+    open(path, "x").close()
+    return path
+
+
+def loading(runner: str) -> Callable[[], None]:
+    """Leave an unfinished record until the returned function is called, as the project's code may exit when loaded."""
+    if not wanted():
+        return lambda: None
+    path = _new_file(runner)
+    return lambda: os.remove(path)
+
+
 class Record:
     """While one is open the environment is free of the hooks, so a runner that the tests start records nothing."""
 
     def __init__(self, runner: str) -> None:
-        self._path = os.path.join(os.environ[FOLDER], f"{time.time_ns()}-{os.getpid()}.{runner}")
+        self._path = _new_file(runner)
         added = json.loads(os.environ[ADDED])
         self._hooked = {name: os.environ.pop(name) for name in added if name in os.environ}
         for name, value in self._hooked.items():
@@ -23,10 +38,9 @@ class Record:
             if rest.strip():
                 os.environ[name] = rest
         self.lines: list[dict[str, object]] = []
-        open(self._path, "x").close()
 
     def case(self, **fields: object) -> dict[str, object]:
-        """The case, which may be updated until the record is closed."""
+        """Add a case and return it. It may be updated until the record is closed."""
         self.lines.append(fields)
         return fields
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import traceback
 import unittest
@@ -21,7 +22,7 @@ _OUTCOMES = {
 
 
 def adapt() -> None:
-    run = unittest.TextTestRunner.run
+    run, create = unittest.TextTestRunner.run, unittest.TestProgram.createTests
 
     def recorded(runner: Any, suite: Any) -> Any:
         if not record.wanted():
@@ -35,7 +36,13 @@ def adapt() -> None:
         recorder.close()
         return result
 
+    def create_tests(*args: Any, **options: Any) -> None:
+        loaded = record.loading("unittest")
+        create(*args, **options)
+        loaded()
+
     unittest.TextTestRunner.run = recorded  # type: ignore[method-assign, assignment]
+    unittest.TestProgram.createTests = create_tests  # type: ignore[method-assign]
 
 
 def _tests(suite: Any) -> Iterator[Any]:
@@ -58,7 +65,9 @@ def _describe(test: Any) -> dict[str, str]:
     if kind.__module__ == "unittest.loader":  # a module that failed to load, or skipped itself
         return {"name": test._testMethodName, "stands_for": test._testMethodName}
     if kind.__module__ in ("doctest", "unittest.case"):
-        return {"classname": group, "name": name, "function": name}
+        source = getattr(getattr(test, "_dt_test", None), "filename", None)
+        file = os.path.abspath(source) if source else ""
+        return {"classname": group, "name": name, "function": name, "source": file}
     file = getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
     method = getattr(test, "_testMethodName", name)
     return {"classname": kind.__qualname__, "name": method, "function": method, "file": file}
@@ -91,7 +100,7 @@ class _Recorder:
         return listen
 
     def _fixture(self, title: str, outcome: str, details: tuple[Any, ...]) -> None:
-        """A class's or module's fixture, as in `setUpClass (tests.Calc)`, settles the tests that it keeps back."""
+        """Give the outcome of a fixture, such as `setUpClass (tests.Calc)`, to the tests that it keeps back."""
         owner = title.partition("(")[2].rstrip(")")
         message = f"{title}: {_message(details)}" if outcome == "failed" else ""
         kept_back = [key for key, test in self._waiting.items() if test.id().startswith(f"{owner}.")]
@@ -102,6 +111,6 @@ class _Recorder:
             self._record.error(message)
 
     def close(self) -> None:
-        if getattr(self._result, "shouldStop", False):
+        if self._waiting or getattr(self._result, "shouldStop", False):
             self._record.error("unittest stopped before it had run every test")
         self._record.close()

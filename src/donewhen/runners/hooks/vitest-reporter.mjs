@@ -1,20 +1,23 @@
+import fs from "node:fs";
 import path from "node:path";
 
 const { record, run, main, namesReporters } = globalThis[Symbol.for("donewhen.vitest")];
 
 const said = (errors) => (errors ?? []).map(record.message).join("\n");
 
-// `above` holds the errors of the suites around the task.
-function lines(task, file, titles, above) {
+// `above` holds the errors of the suites around the task, and `idle` says that one of them was skipped.
+function lines(task, file, titles, above, idle) {
   const errors = said(task.result?.errors);
   if (!task.tasks) {
     const state = task.result?.state;
     const keptBack = above && state !== "pass" && task.mode !== "todo";
     if (state === "fail" || keptBack) return [record.test(file, titles, "failed", errors || above)];
-    if (state !== "pass") return [record.test(file, titles, "skipped")];
+    if (!["pass", "skip", "todo"].includes(state ?? task.mode) && !idle) return [record.stoppedEarly(file)];
+    if (state !== "pass" || task.fails) return [record.test(file, titles, "skipped")];
     return [record.test(file, titles, task.result.retryCount ? "flaky" : "passed")];
   }
-  const found = task.tasks.flatMap((part) => lines(part, file, [...titles, part.name], errors || above));
+  const skipped = idle || ["skip", "todo"].includes(task.result?.state ?? task.mode);
+  const found = task.tasks.flatMap((part) => lines(part, file, [...titles, part.name], errors || above, skipped));
   if (!errors || found.some((line) => line.message === errors)) return found;
   return [...found, found.length || titles.length ? { error: `${file}: ${errors}` } : record.unloaded(file, errors)];
 }
@@ -22,7 +25,8 @@ function lines(task, file, titles, above) {
 async function create(entry, vitest) {
   const [name, options] = Array.isArray(entry) ? entry : [entry, {}];
   if (typeof name !== "string") return name;
-  const builtIn = await import(path.join(main.replace(/\/(dist\/)?[^/]+$/, ""), "dist/reporters.js"));
+  const dist = path.join(main.replace(/\/(dist\/)?[^/]+$/, ""), "dist");
+  const builtIn = await import(["reporters.js", "node.js"].map((file) => path.join(dist, file)).find(fs.existsSync));
   const className = Object.keys(builtIn).find((key) => key.toLowerCase() === `${name.replace("-", "")}reporter`);
   const Reporter = builtIn.ReportersMap?.[name] ?? builtIn[className];
   if (Reporter) return new Reporter(options);
@@ -35,9 +39,12 @@ async function create(entry, vitest) {
 export default class Recorder {
   // A reporter on the command line displaces those in the project's settings, so bring them back.
   async onInit(vitest) {
+    // Otherwise a test that may fail would keep a coverage threshold from being checked.
+    if (vitest.config.coverage?.thresholds) vitest.config.coverage.reportOnFailure = true;
     const configured = namesReporters ? [] : ((vitest.vite ?? vitest.server).config.test?.reporters ?? []);
     for (const entry of [configured].flat()) {
-      if ([entry].flat()[0] === "default") continue;
+      const [name] = [entry].flat();
+      if (name === "default" || String(name).startsWith("data:")) continue;
       const reporter = await create(entry, vitest);
       vitest.reporters.push(reporter);
       await reporter.onInit?.(vitest);
