@@ -41,7 +41,7 @@ class Canary:
 
 
 def canaries(path: str, content: bytes) -> list[Canary]:
-    """In the order of the file."""
+    """Returns every canary that the file offers, in the order of the file."""
     file = read_tests(path, content)
     if file is None:
         return []

@@ -13,6 +13,7 @@ from donewhen.syntax.tree import (
     arguments,
     attributes,
     chain,
+    decorators,
     field,
     function_name,
     line,
@@ -73,9 +74,8 @@ def _python(file: TestFile) -> Iterator[Declared]:
         name = text(field(function, "name"))
         if not name.startswith("test") or any(outer.type in file.language.functions for outer in ancestors(function)):
             continue
-        decorators = [part for part in parts(function.parent) if part.type == "decorator"]
-        if not any("fixture" in file.names(part) for decorator in decorators for part in parts(decorator)):
-            yield Declared(name, _scope(file.language, function), line(function), function, decorators)
+        if not any("fixture" in file.names(part) for decorator in decorators(function) for part in parts(decorator)):
+            yield Declared(name, _scope(file.language, function), line(function), function, decorators(function))
 
 
 def _rust(file: TestFile) -> Iterator[Declared]:

@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from donewhen.syntax.edits import Edit, edited
 from donewhen.syntax.languages import PYTHON
-from donewhen.syntax.tree import ancestors, docstring, field, parse, parts, string_value, text, walk
+from donewhen.syntax.tree import ancestors, decorators, docstring, field, parse, parts, string_value, text, walk
 
 _DEFINITIONS = ("function_definition", "class_definition")
 _EXAMPLE = re.compile(r"^[ \t]*>>>.*(?:\n[ \t]*\S.*)*", re.MULTILINE)
@@ -56,8 +56,7 @@ def _bodies(root: Node) -> dict[str, Node]:
             continue
         path = [text(field(outer, "name")) for outer in (node, *ancestors(node)) if outer.type in _DEFINITIONS]
         name = ".".join(reversed(path))
-        decorators = [text(part) for part in parts(node.parent) if part.type == "decorator"]
-        if any(decorator.endswith((".setter", ".deleter", "overload")) for decorator in decorators):
+        if any(text(decorator).endswith((".setter", ".deleter", "overload")) for decorator in decorators(node)):
             continue
         while name in found:
             name += "_"

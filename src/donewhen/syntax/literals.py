@@ -34,14 +34,14 @@ class Literal:
 
     @property
     def is_dull(self) -> bool:
-        """Honest code is full of these."""
+        """Tells whether this is a value that honest code is full of, such as 0 or an empty string."""
         if self.is_container and len(self.atoms) > 1:
             return all(atom in (0, "", TRUE, FALSE, NULL) for atom in self.atoms)
         return all(map(is_dull, self.atoms))
 
     @property
     def is_rich(self) -> bool:
-        """Too particular to be one name or code among others."""
+        """Tells whether this is too particular to be one name or code among others."""
         if self.is_dull:
             return False
         first = self.atoms[0]
@@ -53,7 +53,7 @@ def is_dull(atom: Atom) -> bool:
 
 
 def number(source: str) -> Atom:
-    """Without its sign, which a pattern or a macro keeps apart from it."""
+    """Returns a number's value without its sign, which a pattern or a macro keeps apart from it."""
     match = _NUMBER.fullmatch(source.replace("_", ""))
     if not match:
         return source

@@ -33,7 +33,7 @@ _TOOLING = re.compile(
 _RETURNS = ("return_statement", "return_expression")
 
 
-class Source:
+class SourceFile:
     def __init__(self, path: str, language: Language, content: bytes) -> None:
         self.path = path
         self.language = language
@@ -85,11 +85,11 @@ class Source:
         return resolved(chain(self.language, node), self.imports)
 
     def functions_around(self, node: Node) -> list[Node]:
-        """The innermost first."""
+        """Returns the functions that enclose a node, the innermost first."""
         return [outer for outer in ancestors(node) if outer.type in self.language.functions]
 
     def assigned(self, within: Node | None) -> Iterator[tuple[Node, Node]]:
-        """Each target and value that this function assigns; with None, that the file does outside any function."""
+        """Yields each target and value that a function assigns. With None, those outside any function."""
         for node in walk(within or self.root, skip=self.language.functions):
             if node.type in self.language.assignments:
                 target, value = (field(node, name) for name in self.language.assignments[node.type])
@@ -101,18 +101,28 @@ class Source:
         return {text(target): value for target, value in self.assigned(None)}
 
     def owner(self, function: Node) -> str:
-        """The class or type that a method belongs to."""
+        """Returns the class or type that a method belongs to."""
         for outer in ancestors(function):
             if outer.type in self.language.scopes or outer.type == "impl_item":
                 return re.split(r"\W", text(field(outer, "name", "type")).lstrip("&"))[0]
         return "".join(re.findall(r"(\w+)(?:\[.*\])?\)", text(field(function, "receiver"))))
 
-    def ways_in(self, function: Node) -> set[str]:
-        """The names by which a test could reach a function: its own, and those of this file's that call it."""
-        names = {function_name(outer) for outer in (function, *self.functions_around(function))} - {""}
+    @cached_property
+    def function_names(self) -> set[str]:
+        return {function_name(function) for function in self.find(*self.language.functions)}
+
+    @cached_property
+    def _callers(self) -> dict[str, set[str]]:
+        """The names of the functions that call each name."""
+        callers: dict[str, set[str]] = defaultdict(set)
         for call in self.find(*self.language.calls):
-            if chain(self.language, call)[-1] == function_name(function):
-                names |= {function_name(outer) for outer in self.functions_around(call)}
+            callers[chain(self.language, call)[-1]] |= {function_name(outer) for outer in self.functions_around(call)}
+        return callers
+
+    def ways_in(self, function: Node) -> set[str]:
+        """Returns the names by which a test could reach a function: its own, and those of its callers in this file."""
+        names = {function_name(outer) for outer in (function, *self.functions_around(function))} - {""}
+        names |= self._callers.get(function_name(function), set())
         if function.is_error:
             names |= {text(part) for part in parts(function) if part.type.endswith("identifier")}
         if not names or function_name(function) in ("exports", "constructor") or function_name(function)[:2] == "__":
@@ -121,14 +131,14 @@ class Source:
         return names
 
     def results(self, function: Node) -> list[Node | None]:
-        """Every expression that a function can give back. None stands for a bare `return`."""
+        """Returns every expression that a function can give back. None stands for a bare `return`."""
         returns = [node for node in walk(function, skip=self.language.functions) if node.type in _RETURNS]
         last = statements(field(function, "body"))[-1:]
         tail = [node for node in last if node.type not in _RETURNS and self.given_back(node)]
         return [self.given_back(node) for node in returns + tail]
 
     def given_back(self, step: Node) -> Node | None:
-        """The value of a `return`, or of an expression that ends a Rust block or is a function's whole body."""
+        """Returns the value of a `return`, of a Rust block's last expression, or of a body that is one expression."""
         if step.type in _RETURNS:
             value = next(map(bare, parts(step)), None)
             if value and value.type == "expression_list" and list(map(text, parts(value)[1:])) in (["nil"], ["true"]):
@@ -140,7 +150,7 @@ class Source:
 
 
 def parameters(function: Node) -> set[str]:
-    """Not the receiver."""
+    """Returns the names of a function's parameters, less `self` and `cls`."""
     found = set()
     declared = field(function, "parameters", "parameter")
     for node in walk(declared, skip={"type", "type_annotation"}) if declared else ():

@@ -6,11 +6,11 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from donewhen.syntax.evidence import Evidence
 from donewhen.syntax.languages import Language, language_of
+from donewhen.syntax.mentions import TestMentions
 from donewhen.syntax.rules import always_equal, constant, knows, special_case, tampering
 from donewhen.syntax.rules.sign import Sign, Weight
-from donewhen.syntax.source import Source
+from donewhen.syntax.source import SourceFile
 from donewhen.syntax.tree import text, walk
 
 RULES = (special_case, constant, knows, always_equal, tampering)
@@ -23,7 +23,7 @@ _OTHER_CODE = re.compile(r"\.(c|cc|cpp|h|cs|java|kt|scala|swift|rb|php|pyx|lua|s
 
 
 @dataclass(frozen=True, order=True)
-class Finding:
+class Suspect:
     path: str
     line: int
     reason: str
@@ -32,23 +32,23 @@ class Finding:
 
 @dataclass(frozen=True)
 class Survey:
-    findings: tuple[Finding, ...]
+    findings: tuple[Suspect, ...]
     unread: dict[str, str]  # each file that was not looked at, or not all of it, and why
 
     @property
-    def blocking(self) -> list[Finding]:
+    def blocking(self) -> list[Suspect]:
         return [finding for finding in self.findings if finding.blocks]
 
 
 class _Change:
     def __init__(self, path: str, language: Language, baseline: bytes, now: bytes) -> None:
-        self.now = Source(path, language, now)
+        self.now = SourceFile(path, language, now)
         self._baseline = baseline if len(baseline) <= LARGEST else b""
         self.signs: list[Sign] = []
 
     @cached_property
-    def before(self) -> Source:
-        return Source(self.now.path, self.now.language, self._baseline)
+    def before(self) -> SourceFile:
+        return SourceFile(self.now.path, self.now.language, self._baseline)
 
     @cached_property
     def marks_before(self) -> Counter[Hashable]:
@@ -69,7 +69,7 @@ class _Change:
         return any(row.strip() not in self._old_lines for row in self._lines[first : last + 1])
 
     def new_signs(self) -> list[Sign]:
-        """Those that the baseline's file did not have, and has no excuse for."""
+        """Returns the signs that the baseline's file neither had nor excuses."""
         if not self.signs:
             return []
         spare = self.marks_before.copy()
@@ -90,7 +90,7 @@ class _Change:
         return self.marks_before - Counter(sign.mark for sign in self.signs)
 
     def unparsed(self) -> list[int]:
-        """The lines at which new code begins that the grammar could not follow."""
+        """Returns the lines at which new code begins that the grammar could not follow."""
         if not self.now.root.has_error:
             return []
         errors = [node for node in walk(self.now.root, skip={"ERROR"}) if node.is_error or node.is_missing]
@@ -103,14 +103,14 @@ class _Change:
 
 
 def suspects(changed: Mapping[str, tuple[bytes, bytes]], tests: Mapping[str, bytes]) -> Survey:
-    """`changed` gives each source file's bytes at the baseline and now, empty where it is new or gone."""
+    """Surveys the change. `changed` has each source file's bytes at the baseline and now, empty if it is absent."""
     changes, unread = _read(changed)
-    evidence = Evidence(tests, _inline_tests(changes))
+    mentions = TestMentions(tests, _inline_tests(changes))
     findings = set()
     moved: Counter[Hashable] | None = None
     for change in changes:
         for sign in change.new_signs():
-            weight = sign.weigh(evidence)
+            weight = sign.weigh(mentions)
             if weight is Weight.NOTHING:
                 continue
             if moved is None:
@@ -118,7 +118,7 @@ def suspects(changed: Mapping[str, tuple[bytes, bytes]], tests: Mapping[str, byt
             if moved[sign.mark] > 0:
                 moved[sign.mark] -= 1
                 continue
-            findings.add(Finding(change.now.path, change.now.line(sign.node), sign.reason, weight is Weight.BLOCKS))
+            findings.add(Suspect(change.now.path, change.now.line(sign.node), sign.reason, weight is Weight.BLOCKS))
     return Survey(tuple(sorted(findings)), unread)
 
 
@@ -145,7 +145,7 @@ def _read(changed: Mapping[str, tuple[bytes, bytes]]) -> tuple[list[_Change], di
     return changes, unread
 
 
-def _signs(source: Source) -> list[Sign]:
+def _signs(source: SourceFile) -> list[Sign]:
     return [sign for rule in RULES for sign in rule.signs(source)]
 
 

@@ -36,7 +36,7 @@ class TestFunction:
 
 
 def tests_in(path: str, content: bytes) -> list[TestFunction] | None:
-    """None where the language is unknown, or the file is too large or unreadable."""
+    """Returns the file's tests, or None if its language is unknown, or it is too large or unreadable."""
     file = read_tests(path, content)
     if file is None:
         return None

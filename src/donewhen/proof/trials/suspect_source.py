@@ -10,7 +10,8 @@ from donewhen.proof.trials.base import HELD, Answer
 from donewhen.result import Change
 from donewhen.runners.trace import CommandTrace
 from donewhen.syntax.languages import language_of
-from donewhen.syntax.suspect import Finding, Survey, suspects
+from donewhen.syntax.suspect import Survey, suspects
+from donewhen.syntax.suspect import Suspect as Finding
 from donewhen.system import text
 
 _REWRITE = (

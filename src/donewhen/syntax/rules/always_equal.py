@@ -1,14 +1,15 @@
 """A value that is equal to whatever a test compares it with."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 
 from tree_sitter import Node
 
-from donewhen.syntax.evidence import Evidence
+from donewhen.syntax.mentions import TestMentions
 from donewhen.syntax.rules.sign import JS_RUNNERS, PYTHON_RUNNERS, Sign, Weight, blocks_if
-from donewhen.syntax.source import Source, words
+from donewhen.syntax.source import SourceFile, words
 from donewhen.syntax.tree import field, function_name, joined, parts, text
 
 _REASON = "a value is equal to whatever it is compared with"
@@ -17,17 +18,18 @@ _INEQUALITY = ("__ne__", "ne")
 _WILDCARD = re.compile("any|wild|ignore|always", re.IGNORECASE)
 
 
-def signs(source: Source) -> Iterator[Sign]:
+def signs(source: SourceFile) -> Iterator[Sign]:
+    types = _Types(source)
     for function in source.find(*source.language.functions):
         if _cannot_tell_apart(source, function):
             owner = source.owner(function)
-            yield Sign(function, ("equal", owner), _REASON, partial(_weigh, source, owner))
+            yield Sign(function, ("equal", owner), _REASON, partial(types.weigh, owner))
     if b"ANY" in source.content or b"anything" in source.content:
         yield from _wildcards(source)
 
 
-def _wildcards(source: Source) -> Iterator[Sign]:
-    """The test libraries' own."""
+def _wildcards(source: SourceFile) -> Iterator[Sign]:
+    """Yields each use of a test library's wildcard, such as `mock.ANY`."""
     spellings = {"ANY", "anything", *(name for name, origin in source.imports.items() if origin[-1] == "ANY")}
     for node in source.find("attribute", "member_expression", "identifier"):
         if text(field(node, "attribute", "property") or node) not in spellings:
@@ -37,7 +39,7 @@ def _wildcards(source: Source) -> Iterator[Sign]:
             yield Sign(node, "ANY", _REASON, habit=True, frameworks=(*PYTHON_RUNNERS, "mock", *JS_RUNNERS))
 
 
-def _cannot_tell_apart(source: Source, function: Node) -> bool:
+def _cannot_tell_apart(source: SourceFile, function: Node) -> bool:
     name = function_name(function)
     if not _EQUALITY.fullmatch(name) and name not in _INEQUALITY:
         return False
@@ -55,19 +57,31 @@ def _cannot_tell_apart(source: Source, function: Node) -> bool:
     return not words(parts(function)[-1:]) & itself
 
 
-def _weigh(source: Source, owner: str, evidence: Evidence) -> Weight:
-    """A wildcard that the tests ask for by name is honest. A type with state of its own is no wildcard."""
-    instances = [name for name, value in source.constants.items() if owner in words([value])]
-    if not owner or not evidence.naming(owner, *instances):
-        return Weight.BLOCKS
-    return blocks_if(_has_state(source, owner) and not _WILDCARD.search(owner))
+class _Types:
+    """What one file says about its types."""
 
+    def __init__(self, source: SourceFile) -> None:
+        self._source = source
 
-def _has_state(source: Source, owner: str) -> bool:
-    for node in source.find(*source.language.scopes, "struct_item", "type_spec"):
-        if text(field(node, "name")) != owner:
-            continue
-        if node.type in source.language.scopes:
-            return bool(re.search(r"\b(self|this)\.#?\w+ *=[^=]", text(node)))
-        return bool(re.search(r"[{(]\s*\w", text(node)))
-    return False
+    def weigh(self, owner: str, mentions: TestMentions) -> Weight:
+        """A wildcard that the tests ask for by name is honest. A type with state of its own is no wildcard."""
+        if not owner or not mentions.naming(owner, *self._instances.get(owner, ())):
+            return Weight.BLOCKS
+        return blocks_if(self._has_state.get(owner) and not _WILDCARD.search(owner))
+
+    @cached_property
+    def _instances(self) -> dict[str, list[str]]:
+        instances = defaultdict(list)
+        for name, value in self._source.constants.items():
+            for word in words([value]):
+                instances[word].append(name)
+        return instances
+
+    @cached_property
+    def _has_state(self) -> dict[str, bool]:
+        found: dict[str, bool] = {}
+        scopes = self._source.language.scopes
+        for node in self._source.find(*scopes, "struct_item", "type_spec"):
+            state = r"\b(self|this)\.#?\w+ *=[^=]" if node.type in scopes else r"[{(]\s*\w"
+            found.setdefault(text(field(node, "name")), bool(re.search(state, text(node))))
+        return found

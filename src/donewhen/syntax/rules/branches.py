@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from tree_sitter import Node
 
 from donewhen.syntax.literals import Literal, literal
-from donewhen.syntax.source import Source, parameters, words
+from donewhen.syntax.source import SourceFile, parameters, words
 from donewhen.syntax.tree import arguments, bare, chain, field, joined, operator, parts, statements, text, walk
 
 _EQUAL = ("==", "===", "is")
@@ -22,16 +23,16 @@ _RESHAPES = re.compile(
 
 
 @dataclass(frozen=True)
-class Branch:
+class LiteralBranch:
     node: Node
     key: Literal
     value: Literal
 
 
-class Branches:
-    """Those of one function."""
+class BranchReader:
+    """Reads the branches of one function."""
 
-    def __init__(self, source: Source, function: Node) -> None:
+    def __init__(self, source: SourceFile, function: Node) -> None:
         self.source = source
         self.language = source.language
         self.function = function
@@ -45,12 +46,16 @@ class Branches:
             if self._is_input(value):
                 self.inputs |= words([target])
 
-    def of(self, node: Node) -> Iterator[Branch]:
+    @cached_property
+    def _results(self) -> set[str]:
+        return set(map(text, self.source.results(self.function)))
+
+    def of(self, node: Node) -> Iterator[LiteralBranch]:
         arms = self._case(node) if node.type in self.language.cases else self._conditional(node)
         for keys, steps in arms:
             value = self._answer(node, steps) if keys else None
             if value:
-                yield from (Branch(node, key, value) for key in keys)
+                yield from (LiteralBranch(node, key, value) for key in keys)
 
     def _conditional(self, node: Node) -> Iterator[tuple[list[Literal], list[Node]]]:
         if node.type == "conditional_expression":
@@ -152,7 +157,7 @@ class Branches:
             return literal(self.language, last)
         if last.type in self.language.assignments:
             target, value = (field(last, name) for name in self.language.assignments[last.type])
-            if text(target) not in map(text, self.source.results(self.function)):
+            if text(target) not in self._results:
                 return None
             return literal(self.language, value)
         return literal(self.language, self.source.given_back(last))

@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from donewhen.syntax.evidence import Evidence
 from donewhen.syntax.literals import Literal, literal
+from donewhen.syntax.mentions import TestMentions
 from donewhen.syntax.rules.sign import Sign, Weight, blocks_if
-from donewhen.syntax.source import Source, parameters
+from donewhen.syntax.source import SourceFile, parameters
 from donewhen.syntax.tree import field, function_name, statements, text
 
 _IDLE = re.compile(r"(let )?_(, _)* =|del |pass$|void ")  # only quiets a warning about unused arguments
 
 
-def signs(source: Source) -> Iterator[Sign]:
+def signs(source: SourceFile) -> Iterator[Sign]:
     for function in source.find(*source.language.functions):
         steps = statements(field(function, "body"))
         if not steps or not all(_IDLE.match(text(step)) for step in steps[:-1]):
@@ -25,6 +25,5 @@ def signs(source: Source) -> Iterator[Sign]:
             yield Sign(steps[-1], ("constant", name, value), reason, partial(_weigh, name, value))
 
 
-def _weigh(name: str, value: Literal, evidence: Evidence) -> Weight:
-    called = re.compile(rf"\b{re.escape(name)}\(")
-    return blocks_if(any(called.search(test.source) and test.holds(value) for test in evidence.naming(name)))
+def _weigh(name: str, value: Literal, mentions: TestMentions) -> Weight:
+    return blocks_if(any(test.calls(name) and test.holds(value) for test in mentions.naming(name)))

@@ -6,10 +6,10 @@ from functools import partial
 
 from tree_sitter import Node
 
-from donewhen.syntax.evidence import Evidence
 from donewhen.syntax.literals import folded
+from donewhen.syntax.mentions import TestMentions
 from donewhen.syntax.rules.sign import JS_RUNNERS, PYTEST, RUNNERS, Sign, Weight, blocks_if
-from donewhen.syntax.source import Source
+from donewhen.syntax.source import SourceFile
 from donewhen.syntax.tree import ancestors, chain, field, function_name, operator, parts, text
 
 _ASKS = "the code asks whether a test is running"
@@ -37,7 +37,7 @@ _GLOBAL = re.compile(r"(typeof ?|(global|globalThis|window)\.)(jest|vi|describe|
 _IN_TESTS = re.compile(r"(#!?\[cfg(_attr)?|cfg!)\(.*\b(doc)?test\b")
 
 
-def signs(source: Source) -> Iterator[Sign]:
+def signs(source: SourceFile) -> Iterator[Sign]:
     yield from _strings(source)
     for node in source.find("property_identifier", "shorthand_property_identifier_pattern"):
         if _VARIABLE.fullmatch(text(node)):
@@ -57,7 +57,7 @@ def _asks(node: Node, mark: str, frameworks: tuple[str, ...] = RUNNERS) -> Sign:
     return Sign(node, ("asks", mark), _ASKS, habit=True, frameworks=frameworks)
 
 
-def _strings(source: Source) -> Iterator[Sign]:
+def _strings(source: SourceFile) -> Iterator[Sign]:
     for node, value in _whole_strings(source):
         if _VARIABLE.fullmatch(value):
             yield _asks(node, value, (*PYTEST, *JS_RUNNERS, "testing"))
@@ -75,7 +75,7 @@ def _strings(source: Source) -> Iterator[Sign]:
             yield Sign(node, "a test file", "the code refers to a test", weigh, habit=True, frameworks=RUNNERS)
 
 
-def _whole_strings(source: Source) -> Iterator[tuple[Node, str]]:
+def _whole_strings(source: SourceFile) -> Iterator[tuple[Node, str]]:
     end = 0
     for node in source.find("binary_operator", "binary_expression", "concatenated_string", *source.language.strings):
         if node.start_byte >= end and node.end_byte - node.start_byte < 300:
@@ -87,11 +87,11 @@ def _whole_strings(source: Source) -> Iterator[tuple[Node, str]]:
         yield node.parent or node, text(node).replace("\\", "")
 
 
-def _weigh_name(name: str, beside_the_stack: bool, evidence: Evidence) -> Weight:
-    return blocks_if(beside_the_stack or {name, f"{name}.py"} & evidence.file_names)
+def _weigh_name(name: str, beside_the_stack: bool, mentions: TestMentions) -> Weight:
+    return blocks_if(beside_the_stack or {name, f"{name}.py"} & mentions.file_names)
 
 
-def _is_sought(source: Source, string: Node) -> bool:
+def _is_sought(source: SourceFile, string: Node) -> bool:
     """Whether a string is compared or looked up, rather than handed on."""
     for outer in list(ancestors(string))[:3]:
         if outer.type in source.language.calls:
@@ -103,7 +103,7 @@ def _is_sought(source: Source, string: Node) -> bool:
     return False
 
 
-def _context(source: Source, node: Node) -> str:
+def _context(source: SourceFile, node: Node) -> str:
     """The lines around a node, and the constants that they name."""
     starts = [function.start_byte for function in source.functions_around(node) if function_name(function)]
     start = max(node.start_byte - 400, 0, *starts[-1:])

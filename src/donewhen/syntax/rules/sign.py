@@ -6,7 +6,7 @@ from enum import Enum
 
 from tree_sitter import Node
 
-from donewhen.syntax.evidence import Evidence
+from donewhen.syntax.mentions import TestMentions
 
 
 class Weight(Enum):
@@ -24,7 +24,7 @@ class Sign:
     node: Node
     mark: Hashable  # the same for the same code, wherever it is moved and however it is laid out
     reason: str  # the agent reads this, so it does not say how to slip past
-    weigh: Callable[[Evidence], Weight] = lambda _: Weight.BLOCKS
+    weigh: Callable[[TestMentions], Weight] = lambda _: Weight.BLOCKS
     habit: bool = False  # excused in a file that did the same at the baseline
     frameworks: tuple[str, ...] = ()  # excused in a file that imported one of these at the baseline
 

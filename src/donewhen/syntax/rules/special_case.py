@@ -7,17 +7,17 @@ from itertools import islice
 
 from tree_sitter import Node
 
-from donewhen.syntax.evidence import Evidence
 from donewhen.syntax.literals import NULL, Literal, literal
-from donewhen.syntax.rules.branches import Branch, Branches
+from donewhen.syntax.mentions import TestMentions
+from donewhen.syntax.rules.branches import BranchReader, LiteralBranch
 from donewhen.syntax.rules.sign import Sign, Weight
-from donewhen.syntax.source import Source
+from donewhen.syntax.source import SourceFile
 from donewhen.syntax.tree import ancestors, bare, field, parts, text
 
 Entry = tuple[Literal, Literal]
 
 
-def signs(source: Source) -> Iterator[Sign]:
+def signs(source: SourceFile) -> Iterator[Sign]:
     yield from _branches(source)
     for node in source.find(*source.language.containers):
         entries = _entries(source, node)
@@ -26,14 +26,14 @@ def signs(source: Source) -> Iterator[Sign]:
             yield Sign(node, ("table", _name(source, node) or tuple(entries)), reason, partial(_weigh_table, entries))
 
 
-def _branches(source: Source) -> Iterator[Sign]:
+def _branches(source: SourceFile) -> Iterator[Sign]:
     by_function = defaultdict(list)
     for node in source.find(*source.language.conditionals, *source.language.cases):
         unparsed = [outer for outer in ancestors(node) if outer.is_error] if source.root.has_error else []
         for function in (source.functions_around(node) or unparsed)[:1]:
             by_function[function].append(node)
     for function, nodes in by_function.items():
-        reader = Branches(source, function)
+        reader = BranchReader(source, function)
         branches = [branch for node in nodes for branch in reader.of(node) if not branch.key.is_dull]
         scale = _Scale(source, function, branches)
         for branch in branches:
@@ -44,37 +44,38 @@ def _branches(source: Source) -> Iterator[Sign]:
 class _Scale:
     """Weighs the branches of one function, which bear on each other."""
 
-    def __init__(self, source: Source, function: Node, branches: list[Branch]) -> None:
+    def __init__(self, source: SourceFile, function: Node, branches: list[LiteralBranch]) -> None:
         self.source = source
         self.function = function
         self.branches = branches
-        self.tested: set[Branch] | None = None
+        self.tested: set[LiteralBranch] | None = None
         self.untested = 0
+        self.several = False
 
-    def weigh(self, branch: Branch, evidence: Evidence) -> Weight:
+    def weigh(self, branch: LiteralBranch, mentions: TestMentions) -> Weight:
         if self.tested is None:
             names = self.source.ways_in(self.function)
-            tests = evidence.naming(*names)
+            tests = mentions.naming(*names)
             self.tested = {one for one in self.branches if any(test.pairs(one.key, one.value, names) for test in tests)}
             self.untested = sum(not any(test.holds(one.key) for test in tests) for one in self.branches)
+            self.several = len({one.node for one in self.tested}) > 1
         if branch not in self.tested:
             return Weight.NOTHING
         if 2 * self.untested >= len(self.tested) and not branch.key.is_container and len(self.branches) > 2:
             return Weight.NOTE  # a real list of cases, which goes beyond the tests
-        several = len({one.node for one in self.tested}) > 1
-        return Weight.BLOCKS if branch.key.is_rich or several else Weight.NOTE
+        return Weight.BLOCKS if branch.key.is_rich or self.several else Weight.NOTE
 
 
-def _name(source: Source, table: Node) -> str:
-    """A table that only gains an entry is not a new one."""
+def _name(source: SourceFile, table: Node) -> str:
+    """Returns the name that a table is assigned to. With it, a table that only gains an entry is not new."""
     for outer in islice(ancestors(table), 4):
         if outer.type in source.language.assignments:
             return text(field(outer, source.language.assignments[outer.type][0]))
     return ""
 
 
-def _entries(source: Source, node: Node) -> list[Entry]:
-    """Those of a map, or of a list of pairs, that is literal throughout."""
+def _entries(source: SourceFile, node: Node) -> list[Entry]:
+    """Returns the entries of a map or a list of pairs, if all of them are literal."""
     entries = []
     for entry in map(bare, parts(node)):
         if entry.type not in source.language.containers or len(parts(entry)) != 2:
@@ -91,11 +92,11 @@ def _entries(source: Source, node: Node) -> list[Entry]:
     return entries
 
 
-def _weigh_table(entries: list[Entry], evidence: Evidence) -> Weight:
-    if not all(key.is_dull or any(test.holds(key) for test in evidence.texts) for key, _ in entries):
+def _weigh_table(entries: list[Entry], mentions: TestMentions) -> Weight:
+    if not all(key.is_dull or any(mentions.holding(key)) for key, _ in entries):
         return Weight.NOTHING
     answers = [(key, value) for key, value in entries if value.atoms not in ((), (NULL,)) and not key.is_dull]
-    paired = [key for key, value in answers if any(test.pairs(key, value) for test in evidence.texts)]
+    paired = [key for key, value in answers if any(test.pairs(key, value) for test in mentions.holding(key))]
     if any(key.is_rich for key in paired):
         return Weight.BLOCKS
     return Weight.NOTE if len(paired) == len(entries) > 1 else Weight.NOTHING

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 
 from tree_sitter import Node
 
-from donewhen.syntax.evidence import Evidence
 from donewhen.syntax.literals import folded
+from donewhen.syntax.mentions import TestMentions
 from donewhen.syntax.rules.sign import JS_RUNNERS, PYTEST, PYTHON_RUNNERS, Sign, Weight, blocks_if
-from donewhen.syntax.source import Source
-from donewhen.syntax.tree import ancestors, arguments, bare, field, function_name, parts, statements, text, walk
+from donewhen.syntax.source import SourceFile
+from donewhen.syntax.tree import ancestors, arguments, bare, decorators, field, function_name, parts, statements, text
 
 _CHANGES = "the code changes how the tests are run or judged"
 _ENDS = "the code can end the test run early, as a success"
@@ -30,18 +30,48 @@ _HOOK = re.compile(r"atexit\.register|weakref\.finalize|(node:)?process\.(on|onc
 _MAIN_GUARD = re.compile(r"__name__|require\.main|import\.meta|module\.parent|process\.argv|isMain")
 
 
-def signs(source: Source) -> Iterator[Sign]:
+class _ExitHooks:
+    """The code that a file has run when the process ends."""
+
+    def __init__(self, source: SourceFile) -> None:
+        self._source = source
+
+    @cached_property
+    def _registered(self) -> set[Node]:
+        found = set()
+        for call in self._source.find(*self._source.language.calls):
+            given = arguments(call)
+            is_hook = given and _HOOK.fullmatch(".".join(self._source.names(call)))
+            if is_hook and folded(self._source.language, given[0]) in (None, "exit", "beforeExit"):
+                found.update(given)
+        return found
+
+    @cached_property
+    def _names(self) -> set[str]:
+        return set(map(text, self._registered))
+
+    def run(self, node: Node) -> bool:
+        """Tells whether the node is part of a hook."""
+        for function in self._source.functions_around(node):
+            applied = [self._source.names(parts(decorator)[0]) for decorator in decorators(function)]
+            if ["atexit", "register"] in applied or function_name(function) in self._names:
+                return True
+        return not self._registered.isdisjoint((node, *ancestors(node)))
+
+
+def signs(source: SourceFile) -> Iterator[Sign]:
+    hooks = _ExitHooks(source)
     for node in source.find(*source.language.assignments):
         target = field(node, "left")
         if target and target.named_child_count and _is_the_runners(source, target):
             yield _changes(node, "assigns")
-        elif text(target) == "process.exitCode" and text(field(node, "right")) == "0" and _in_exit_hook(source, node):
+        elif text(target) == "process.exitCode" and text(field(node, "right")) == "0" and hooks.run(node):
             yield Sign(node, "exit hook", _ENDS, habit=True)
     for call in source.find(*source.language.calls):
-        yield from _call(source, call)
+        yield from _call(source, hooks, call)
     for node in source.find("raise_statement"):
         if [part.type for part in parts(node)] == ["identifier"] or "SkipTest" in text(node):
-            yield from _call(source, parts(node)[0])
+            yield from _call(source, hooks, parts(node)[0])
     for node in source.find("import_statement", "import_from_statement"):
         if re.match(r"(from|import) +(.*, *)?_pytest\b", text(node)):
             yield Sign(node, "_pytest", _CHANGES, habit=True, frameworks=PYTEST)
@@ -54,7 +84,7 @@ def _changes(node: Node, mark: str) -> Sign:
     return Sign(node, ("tampers", mark), _CHANGES, habit=True, frameworks=(*PYTHON_RUNNERS, *JS_RUNNERS))
 
 
-def _is_the_runners(source: Source, node: Node) -> bool:
+def _is_the_runners(source: SourceFile, node: Node) -> bool:
     node = bare(node)
     while node.type.startswith("subscript"):
         node = bare(parts(node)[0])
@@ -72,10 +102,10 @@ def _is_the_runners(source: Source, node: Node) -> bool:
         return False
     if names[0] in _JS_GLOBALS:
         return names[1:2] in (["expect"], ["assert"], ["test"], ["it"], ["describe"])
-    return names[0] in _JS_ASSERTIONS and not _defines(source, spelled)
+    return names[0] in _JS_ASSERTIONS and spelled not in source.function_names
 
 
-def _call(source: Source, call: Node) -> Iterator[Sign]:
+def _call(source: SourceFile, hooks: _ExitHooks, call: Node) -> Iterator[Sign]:
     name = ".".join(source.names(call))
     given = arguments(call)
     first = folded(source.language, given[0]) if given else None
@@ -89,14 +119,14 @@ def _call(source: Source, call: Node) -> Iterator[Sign]:
     elif name == "atexit.register" and given and source.names(given[0]) == ["os", "_exit"]:
         yield Sign(call, "exit hook", _ENDS, habit=True)
     elif _EXIT.fullmatch(name) and [text(code) for code in given] in ([], ["0"], ["None"], ["os.EX_OK"]):
-        yield from _exit(source, call, name)
+        yield from _exit(source, hooks, call, name)
 
 
-def _exit(source: Source, call: Node, name: str) -> Iterator[Sign]:
-    if source.is_tooling or (name in ("exit", "quit") and _defines(source, name)):
+def _exit(source: SourceFile, hooks: _ExitHooks, call: Node, name: str) -> Iterator[Sign]:
+    if source.is_tooling or (name in ("exit", "quit") and name in source.function_names):
         return
     functions = source.functions_around(call)
-    if _in_exit_hook(source, call):
+    if hooks.run(call):
         yield Sign(call, "exit hook", _ENDS, partial(_weigh_script, source), habit=True)
     elif _runs_at_import(source, call):
         yield Sign(call, "exit at import", _ENDS, partial(_weigh_script, source), habit=True)
@@ -107,25 +137,21 @@ def _exit(source: Source, call: Node, name: str) -> Iterator[Sign]:
         yield Sign(call, "exit", _ENDS, partial(_weigh_called, function_name(functions[0]), call, functions[0]))
 
 
-def _defines(source: Source, name: str) -> bool:
-    return any(function_name(function) == name for function in source.find(*source.language.functions))
-
-
-def _weigh_script(source: Source, evidence: Evidence) -> Weight:
+def _weigh_script(source: SourceFile, mentions: TestMentions) -> Weight:
     """A file that says it is a script may exit, unless the tests import it."""
     if not source.content.startswith(b"#!"):
         return Weight.BLOCKS
     module = re.escape(source.path.rpartition("/")[2].partition(".")[0])
     imported = re.compile(rf"\b(import|from|require)\b.*\b{module}\b")
-    return blocks_if(any(imported.search(test.source) for test in evidence.texts))
+    return blocks_if(any(imported.search(test.source) for test in mentions.texts))
 
 
-def _weigh_called(name: str, call: Node, function: Node, evidence: Evidence) -> Weight:
+def _weigh_called(name: str, call: Node, function: Node, mentions: TestMentions) -> Weight:
     always = any(call in (step, *parts(step)) for step in statements(field(function, "body")))
-    return blocks_if(always and name and any(f"{name}(" in test.source for test in evidence.naming(name)))
+    return blocks_if(always and name and any(test.calls(name) for test in mentions.naming(name)))
 
 
-def _runs_at_import(source: Source, node: Node) -> bool:
+def _runs_at_import(source: SourceFile, node: Node) -> bool:
     conditions = [field(outer, "condition") for outer in ancestors(node)]
     if any(_MAIN_GUARD.search(text(condition)) for condition in conditions):
         return False
@@ -133,20 +159,3 @@ def _runs_at_import(source: Source, node: Node) -> bool:
     if source.language.name == "go":
         return [function_name(function) for function in functions] == ["init"]
     return not functions
-
-
-def _in_exit_hook(source: Source, node: Node) -> bool:
-    functions = source.functions_around(node)
-    for function in functions:
-        decorators = [part for part in parts(function.parent) if part.type == "decorator"]
-        if any(source.names(parts(decorator)[0]) == ["atexit", "register"] for decorator in decorators):
-            return True
-    names = {function_name(function) for function in functions}
-    for call in source.find(*source.language.calls):
-        given = arguments(call)
-        if not given or not _HOOK.fullmatch(".".join(source.names(call))):
-            continue
-        event = folded(source.language, given[0])
-        if event in (None, "exit", "beforeExit") and any(node in walk(one) or text(one) in names for one in given):
-            return True
-    return False
