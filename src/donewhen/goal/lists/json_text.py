@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from donewhen.goal.lists.model import LineError, Mark
+from donewhen.system.text import printable
 
 _DECODER = json.JSONDecoder()
 _BETWEEN_VALUES = re.compile(r"[\ufeff\s,:]*")
@@ -65,7 +66,7 @@ class Json:
         if self.value is None:
             return ""
         text = self.value if isinstance(self.value, str) else json.dumps(self.value, ensure_ascii=False)
-        return text.strip().encode(errors="replace").decode()  # an escape may be half of a character
+        return printable(text).strip()
 
     def mark(self, ticked: str) -> Mark:
         return Mark(self._start, self._end, ticked)

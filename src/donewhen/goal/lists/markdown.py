@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _MOST_BOXES = 20 * MOST_TASKS
 _BULLETS = r"(?:[ \t>]|[-*+](?=\s)|\d{1,9}[.)](?=\s))*+"
 _BULLET = re.compile(r"\s*[-*+]\s+\S")
-_BOX = re.compile(_BULLETS + r"(?P<box>\[(?P<mark>[ \xa0xX~/-])\](?![(\[])(?P<star>\\?\*(?=\s))?\s*)")
+_BOX = re.compile(_BULLETS + r"(?P<box>\[(?P<mark>[ xX~/-])\](?![(\[])(?P<star>\\?\*(?=\s))?\s*)")
 # Also what a person may have meant as a box: `-[ ]`, `- []`, `- [ x]`, `- [?]`, `• [ ]`, or one with no bullet.
 _LIKE_A_BOX = re.compile(r"[\s>*+•–—\\\d.)-]*+\[\s*+(?:[xXvV]|[^\w\s\]]{1,2})?\s*\\?\](?![(\[:])")
 _FRONT_MATTER = re.compile(r"---\s*\n(?=[\w#])(?:(?![ \t]*[-*+] \[.\]).*\n)*?---[ \t]*\n")
@@ -59,11 +59,9 @@ class Document:
         unmarked = text.removeprefix("\ufeff")
         raw_rows = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", unmarked)
         self._starts = list(accumulate(map(len, raw_rows), initial=len(text) - len(unmarked)))
-        self.rows = [row.rstrip("\r\n") for row in raw_rows]
+        self.rows = [row.rstrip("\r\n").replace("\xa0", " ") for row in raw_rows]  # as copied from a web page
         like_boxes = [number for number, row in enumerate(self.rows) if _LIKE_A_BOX.match(row)]
-        if len(like_boxes) > _MOST_BOXES:
-            limit = f"{_MOST_BOXES:,} boxes, and the limit is {MOST_TASKS:,} tasks"
-            raise LineError(like_boxes[_MOST_BOXES] + 1, f"the list has more than {limit}. Split it into several")
+        _refuse_unfit(self.rows, like_boxes)
         self.tokens = _tokens(self.rows)
         self.sections = self._sections()
         self.title = next((section.heading for section in self.sections if section.level == 1), "")
@@ -171,6 +169,15 @@ def entry(task: Task, line: int, boxes: list[Box], mark: str = "x") -> Entry:
     if not task.title:
         raise LineError(line, "this task has no text. Say what is to be done, or remove it")
     return Entry(task, line, [Mark(box.position, box.position + 1, mark) for box in boxes if not box.ticked])
+
+
+def _refuse_unfit(rows: list[str], like_boxes: list[int]) -> None:
+    if len(like_boxes) > _MOST_BOXES:  # known before parsing, which would be slow
+        limit = f"{_MOST_BOXES:,} boxes, and the limit is {MOST_TASKS:,} tasks"
+        raise LineError(like_boxes[_MOST_BOXES] + 1, f"the list has more than {limit}. Split it into several")
+    for line, row in enumerate(rows, 1):
+        if "\0" in row or "\x1b" in row:
+            raise LineError(line, "this line holds a NUL or a terminal code, which could hide a task. Remove it")
 
 
 def _tokens(rows: list[str]) -> list["Token"]:

@@ -1,6 +1,7 @@
 """Reads Ralph's `prd.json`, where a task is a user story."""
 
 import math
+import re
 
 from donewhen.goal.lists.json_text import Json, described, title_of
 from donewhen.goal.lists.model import Entry, LineError, Reading, Task, refuse_too_many
@@ -21,10 +22,9 @@ def _priority(story: Json) -> float:
     priority = story.text("priority")
     if not priority:
         return math.inf
-    try:
-        return float(priority)
-    except ValueError:
-        raise LineError(story.fields["priority"].line, f"the priority `{priority}` is no number. 1 is first") from None
+    if not re.fullmatch(r"-?\d+(\.\d+)?", priority):
+        raise LineError(story.fields["priority"].line, f"the priority `{priority}` is no number. 1 is first")
+    return float(priority)
 
 
 def _entry(position: int, story: Json) -> Entry:
