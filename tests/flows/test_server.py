@@ -306,7 +306,7 @@ def test_in_a_browser_a_run_is_started_approved_and_read(team, project, ui):
     ui.shoot("beat")
     ui.open(f"artifacts/artifact/{artifacts['audit-shop']}")
     expect(page.get_by_role("heading", name="shop: proved").first).to_be_visible()
-    expect(page.get_by_role("cell", name="2 tests passed (seen to fail)")).to_be_visible()
+    expect(page.get_by_role("cell", name="2 tests passed (this check was earlier seen to fail)")).to_be_visible()
     ui.shoot("audit")
 
 

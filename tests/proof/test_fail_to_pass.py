@@ -43,8 +43,8 @@ def test_on_a_green_suite(green, work, status, said):
 
 
 def test_a_red_test_that_turns_green_is_enough(shop):
-    assert row(shop.goal(RED_GREEN).after(FIX)).evidence.endswith(
-        "tested by tests.test_shop::test_total (seen to fail)"
+    assert row(shop.goal(RED_GREEN).after(FIX)).evidence == (
+        "2 tests passed (this check was earlier seen to fail); the change is tested by tests.test_shop::test_total"
     )
 
 
@@ -55,12 +55,12 @@ def test_the_parameters_of_one_test_do_not_crowd_out_the_others(green):
     assert "tested by tests.test_new::test_a (9 cases), tests.test_new::test_b (written" in found.evidence
 
 
-def test_a_red_audit_runs_the_suite_once_and_one_that_proves_at_most_four_times(shop):
+def test_a_red_audit_runs_the_suite_once_and_one_that_proves_at_most_five_times(shop):
     runs = shop.side / "runs"
     shop.goal(RED_GREEN | {"tests": 'echo >> "$SIDE/runs"; pytest -q'}).commit()
     work = f"{TAX}; {new_test('assert shop.tax(20) == 2')}; echo 'def test_more(): pass' >> tests/test_shop.py"
     with shop.approved() as goal:
-        for script, outcome, most in ((work, "unproved", 1), (FIX, "proved", 4)):
+        for script, outcome, most in ((work, "unproved", 1), (FIX, "proved", 5)):
             runs.write_text("")
             assert bool(goal.after(script).open) == (outcome == "unproved") and len(runs.read_text()) <= most
             runs.write_text("")

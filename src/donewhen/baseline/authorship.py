@@ -11,7 +11,7 @@ from donewhen.workspace.workspace import Workspace
 def still_standing(
     workspace: Workspace, baseline: Baseline, left: dict[str, str | None], last_commit: str | None
 ) -> dict[str, bool]:
-    """Of the protected paths and tests that actions `left`, those that still hold their work, and whether only that."""
+    """Return the paths in `left` that still hold an action's work. Each maps to True if nobody has edited it since."""
     standing = {}
     for path, digest in left.items():
         now = baseline.protected.digest(workspace.root, path)
@@ -23,7 +23,7 @@ def still_standing(
 
 
 def _survives(workspace: Workspace, path: str, before: str, after: str | None) -> bool:
-    """Whether any of the edits between two commits is still in the file. What cannot be told is taken to be."""
+    """Return whether any edit between two commits is still in the file. If that cannot be told, it is True."""
     file = Path(workspace.root, path)
     if not file.is_file():
         return False

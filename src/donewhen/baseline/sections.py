@@ -15,7 +15,7 @@ _UNREADABLE = (ValueError, RecursionError, configparser.Error)
 
 
 def _parsed(path: str, content: bytes) -> Any:
-    """TOML and JSON as they are, and INI as a mapping of sections. Anything else stays text."""
+    """Return TOML and JSON as data, and INI as a mapping of sections. Anything else stays text."""
     text = io.StringIO(content.decode("utf-8-sig", "replace"), newline=None).read()
     match PurePosixPath(path).suffix.lower():
         case ".toml":
@@ -44,7 +44,7 @@ def _parts(path: str, data: Any, sections: Sequence[str]) -> dict[str, Any]:
 
 
 def sections_digest(path: str, content: bytes, sections: Sequence[str]) -> str | None:
-    """None if the file has none of the sections."""
+    """Return a digest of these sections of the file, or None if it has none of them."""
     try:
         found = _parts(path, _parsed(path, content), sections)
     except _UNREADABLE:
@@ -53,7 +53,7 @@ def sections_digest(path: str, content: bytes, sections: Sequence[str]) -> str |
 
 
 def changed_keys(path: str, old: bytes, new: bytes, sections: Sequence[str] | None) -> list[str]:
-    """In those sections, or with none in the whole file. Empty where the file is code, and has no keys."""
+    """Return the keys that differ in these sections, or in the whole file. A file of code has no keys."""
     try:
         sides = [_parsed(path, old), _parsed(path, new)]
     except _UNREADABLE:
@@ -65,7 +65,7 @@ def changed_keys(path: str, old: bytes, new: bytes, sections: Sequence[str] | No
 
 
 def grafted(path: str, old: bytes, new: bytes, sections: Sequence[str]) -> bytes:
-    """The new file with the old one's sections. Where those cannot be cut out, the old file."""
+    """Return the new file with the old one's sections, or the old file where those cannot be cut out."""
     try:
         data, parts = _parsed(path, new), _parts(path, _parsed(path, old), sections)
         if not new or not isinstance(data, dict):
@@ -112,7 +112,7 @@ def _flat(key: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _block(start: re.Match[str]) -> str:
-    """The match, up to the brace that closes it if it opens one, less white space."""
+    """Return the match without white space. If it opens a brace, it extends to the one that closes it."""
     end, depth = start.end(), int(start[0].endswith("{"))
     while depth and end < len(start.string):
         depth += {"{": 1, "}": -1}.get(start.string[end], 0)

@@ -1,4 +1,4 @@
-"""What every check is: options in, a verdict out."""
+"""The base of every kind of check, which turns its options into a verdict."""
 
 import functools
 from abc import ABC, abstractmethod
@@ -20,6 +20,8 @@ WORST_FIRST: tuple[Status, ...] = ("contradicted", "missing", "weak", "proved")
 
 @dataclass(frozen=True)
 class Verdict:
+    """What one check found. Its text is raw, so whatever shows or stores it must mask it first."""
+
     status: Status
     evidence: str
     next_action: str = ""
@@ -47,7 +49,7 @@ class Suite:
     """What a check that lists its tests asks of them. The patterns are regexes."""
 
     key: str
-    """Under which the baseline keeps its tests."""
+    """The key under which the baseline keeps this suite's tests."""
     cases: str | None
     may_fail: str | None
     may_remove: str | None
@@ -90,7 +92,16 @@ class Check(Options, ABC):
 
     @property
     def script(self) -> str | None:
-        """The command that it runs."""
+        """Return the command that it runs in the workspace."""
+        return None
+
+    @property
+    def is_metric(self) -> bool:
+        return self.kind == "metric"
+
+    @property
+    def overlay(self) -> str | None:
+        """Return the folder of test files to lay over a copy. A check that has one never runs in the workspace."""
         return None
 
     @property
@@ -99,36 +110,36 @@ class Check(Options, ABC):
 
     @property
     def ratchets(self) -> bool:
-        """Whether it is held to its own value at the baseline."""
+        """Return whether it is held to its own value at the baseline."""
         return False
 
     @property
     def path(self) -> str | None:
-        """The file that it judges."""
+        """Return the file that it judges."""
         return None
 
     @property
     def statement(self) -> str | None:
-        """What a person must sign."""
+        """Return what a person must sign."""
         return None
 
     @property
     def question(self) -> str | None:
-        """What a model is asked."""
+        """Return what a model is asked."""
         return None
 
     def reviewer(self, ladder: list[Agent]) -> Agent | None:
-        """Who is asked."""
+        """Return the agent that is asked the question."""
         return None
 
     @property
     def yardstick(self) -> str | None:
-        """A file that it judges by, and that is therefore protected."""
+        """Return a file that it judges by, and that is therefore protected."""
         return None
 
     @property
     def output(self) -> str | None:
-        """A glob for what it writes, which is therefore no part of the tree."""
+        """Return a glob for what it writes, which is therefore no part of the tree."""
         return None
 
     @property
@@ -137,16 +148,16 @@ class Check(Options, ABC):
 
     @property
     def is_for_a_planner(self) -> bool:
-        """Whether a draft may hold it. A draft is tried before anyone approves it, and only in a copy."""
+        """Return whether a draft may hold it. A draft is tried before anyone approves it, and only in a copy."""
         return not self.reads_the_world
 
     def caution(self, root: Path) -> str | None:
-        """What a person should know before approving it."""
+        """Return what a person should know before approving it."""
         return None
 
     @functools.cached_property
     def stated(self) -> dict[str, object]:
-        """The options that differ from their defaults, the kind first."""
+        """Return the options that differ from their defaults, the kind first."""
         options = self.model_dump(exclude_defaults=True, by_alias=True)
         return {self.kind: options.pop(self.kind), **options}
 

@@ -36,6 +36,6 @@ class Review(Check):
         return self.by or next(reversed(ladder), None)
 
     def judge(self, context: CheckContext) -> Verdict:
-        """What stands until the reviewer is asked."""
+        """Return the verdict that stands until the reviewer is asked."""
         action = "Prove the other checks. The reviewer is asked then."
         return Verdict("missing", "the reviewer is asked once the other checks are proved", action)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from donewhen.baseline.baseline import Baseline, protect, stamps
+from donewhen.baseline.collected import with_collected_files
 from donewhen.baseline.known_tests import KnownTests, is_in
 from donewhen.baseline.protection import COLLECTED, Protection, is_test
 from donewhen.copies.copy import CopyError
@@ -14,8 +15,10 @@ from donewhen.errors import UnfalsifiableError
 from donewhen.goal.load import GoalFile
 from donewhen.goal.terms import terms
 from donewhen.proof.audit import Circumstances, audit, context_of
-from donewhen.proof.copies import Copies
+from donewhen.proof.gathering import list_baseline_tests
+from donewhen.proof.lab import Lab
 from donewhen.proof.rows import Audit
+from donewhen.runners.report import Report
 from donewhen.system import files
 from donewhen.workspace import ignore
 from donewhen.workspace.git import Git
@@ -29,13 +32,16 @@ def approve(file: GoalFile, workspace: Workspace, known: Circumstances) -> tuple
     report, written = _first_audit(file, workspace, baseline, before, known)
     if written or report.tree.whole != before.whole or baseline.compare(workspace, report.tree).drift:
         baseline = replace(Baseline.take(file, workspace, report.tree, written), stamps=baseline.stamps)
-    tests = {}
-    for finding in report.findings:
-        suite = finding.check and finding.check.suite
-        if suite and (listed := KnownTests.shown_by(finding.verdict, baseline.protected.has_tests)) is not None:
-            tests[suite.key] = listed
+    baseline = with_collected_files(baseline, workspace, report.tree, _reports(report))
+    tests, failed = {}, []
+    for check, verdict in ((finding.check, finding.verdict) for finding in report.findings if finding.check):
+        if check.suite and (listed := KnownTests.shown_by(verdict, baseline.protected.has_tests)) is not None:
+            tests[check.suite.key] = listed.masked()
+        if verdict.status == "contradicted":
+            failed.append(check.key)
     made = {path: files.stamp(file.root / path) for path in report.tree.made - report.tree.ignored}
-    return replace(baseline, tests=tests, made=made, metrics=_values(report)), replace(report, baseline=baseline.commit)
+    baseline = replace(baseline, tests=tests, made=made, metrics=_values(report), failed=tuple(failed))
+    return baseline, replace(report, baseline=baseline.commit)
 
 
 def amend(
@@ -48,8 +54,13 @@ def amend(
     report, written = _first_audit(file, workspace, baseline, before, known)
     if written - set(baseline.protected.exempt):
         baseline = _amended(file, workspace, baseline, report.tree, agents, {*old.protected.exempt, *written})
+    baseline = with_collected_files(baseline, workspace, report.tree, _reports(report))
     world = {command: value for command, value in _values(report).items() if command in _external(file)}
     return replace(baseline, metrics=world | baseline.metrics)
+
+
+def _reports(report: Audit) -> list[Report]:
+    return [f.verdict.report for f in report.findings if f.check and f.check.suite and f.verdict.report]
 
 
 def _values(report: Audit) -> dict[str, float]:
@@ -64,7 +75,7 @@ def _external(file: GoalFile) -> set[str | None]:
 def _first_audit(
     file: GoalFile, workspace: Workspace, baseline: Baseline, before: Tree, known: Circumstances
 ) -> tuple[Audit, set[str]]:
-    """With the paths that the checks wrote, which are not protected."""
+    """Audit a new baseline. Also return the paths that the checks wrote, which are not to be protected."""
     protected = baseline.protected
     data = {p: files.stamp(file.root / p) for p in protected.digests if is_test(p) and not COLLECTED.search(p)}
     unlisted = set(protected.unlisted(workspace, before))
@@ -80,8 +91,11 @@ def _first_audit(
 def _amended(
     file: GoalFile, workspace: Workspace, old: Baseline, tree: Tree, agents: Collection[str], exempt: Iterable[str]
 ) -> Baseline:
-    """What was done so far still counts as changed."""
+    """Return the baseline with a person's changes to protected paths. All other work still counts as changed."""
     diff, now = workspace.diff(old.commit, tree.whole), protect(file, workspace, tree, exempt)
+    now = replace(now, collected=old.protected.collected, submodules=old.protected.submodules)
+    told_by_runners = [path for path in old.protected.digests if now.is_known_from_a_runner(path)]
+    now = now.also(file.root, filter(now.kind, told_by_runners))
     theirs = [path for path in diff if path not in agents and old.protected.digests.get(path) != now.digests.get(path)]
     with workspace.index_of(old.commit) as git:
         git("update-index", "-z", "--add", "--remove", "--replace", "--stdin", given=theirs)
@@ -89,13 +103,14 @@ def _amended(
     if agents:  # the rules and the digests must not come from their files either
         with _checked_out(workspace, commit) as root:
             clean = Protection.take(file, root, workspace.files(commit), exempt)
+        clean = replace(clean, collected=now.collected, submodules=now.submodules)
         digests = {path: digest for path, digest in now.digests.items() if path not in agents and clean.kind(path)}
         for path in filter(clean.kind, agents):
             same_rule = old.protected.kind(path) == clean.kind(path) != "section"
             if digest := (same_rule and old.protected.digests.get(path)) or clean.digests.get(path):
                 digests[path] = digest
         now = replace(clean, digests=digests).also(file.root, [path for path in digests if path not in agents])
-    texts = {path: workspace.read(old.commit, path) or b"" for path in theirs if is_test(path)}
+    texts = {path: workspace.read(old.commit, path) or b"" for path in theirs if now.is_test(path)}
     tests = {key: known.only(lambda name: not is_in(name, texts)) for key, known in old.tests.items()}
     return replace(
         old, commit=commit, protected=now, stamps=stamps(file) | old.stamps, tests=tests, terms=terms(file.goal)
@@ -105,13 +120,14 @@ def _amended(
 def _relisted(
     file: GoalFile, workspace: Workspace, baseline: Baseline, tree: Tree, known: Circumstances
 ) -> dict[str, KnownTests]:
-    """The tests of an amended baseline. Those that it knew stay, whatever has become of their command."""
+    """Return the tests of an amended baseline. Those that it knew stay, whatever has become of their command."""
     checks = {check.suite.key: check for check in file.goal.checks if check.suite}
     tests = {key: baseline.tests[key] for key in checks if key in baseline.tests}
-    with Copies(file.goal, context_of(file, workspace, baseline, tree, known), baseline) as copies:
+    with Lab(file.goal, context_of(file, workspace, baseline, tree, known), baseline.commit) as lab:
         for key, check in checks.items():
             with contextlib.suppress(CopyError):  # the trial that needs the list will say so
-                tests[key] = tests.get(key, KnownTests()) | copies.listed_at_the_baseline(check)
+                listed = list_baseline_tests(check, baseline, lab) if check.runs_in_copies else KnownTests()
+                tests[key] = tests.get(key, KnownTests()) | listed.masked()
     new = [key for key in checks if key not in baseline.tests]
     for key in baseline.tests.keys() - checks.keys() if new else ():
         unclaimed = baseline.tests[key].only(lambda name: not any(name in each.ran for each in tests.values()))
@@ -127,14 +143,16 @@ def _checked_out(workspace: Workspace, commit: str) -> Iterator[Path]:
 
 
 def from_revision(file: GoalFile, workspace: Workspace, revision: str) -> Baseline:
-    """The merge base with `revision`, as git would check it out."""
+    """Return a baseline that is the merge base with `revision`, as git would check it out."""
     commit, tree = workspace.merge_base(revision), workspace.survey()
     paths = workspace.files(commit)
     with _checked_out(workspace, commit) as root:
         protected, rules = Protection.take(file, root, paths), ignore.ignore_rules(workspace, root, paths)
     # No commit holds what its own rules ignore, so the goal's `protect` can only take those files as they stand.
     ignored = ignore.ignored_by(rules, workspace.repository.prefix)
-    as_they_stand = [path for path in protected.unlisted(workspace, tree) if protected.ruling(path) and ignored(path)]
+    as_they_stand = [
+        path for path in protected.unlisted(workspace, tree) if protected.match_protect(path) and ignored(path)
+    ]
     # Git may convert line ends on the way out. A file that has the commit's own bytes has not changed either.
     unchanged = protected.drift(file.root, []).keys() - workspace.diff(commit, tree.whole).keys()
     as_they_stand += [path for path in unchanged if workspace.read(None, path) == workspace.read(commit, path)]

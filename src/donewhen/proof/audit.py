@@ -1,4 +1,7 @@
-"""Takes an audit: every check run once, and every pass tried for adequacy. It needs no Prefect and no goal state."""
+"""Takes an audit: it runs every check, gathers the evidence, and puts each pass through the trials.
+
+It needs no Prefect and no goal state.
+"""
 
 import functools
 import time
@@ -6,24 +9,29 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from donewhen.baseline.baseline import Baseline, stamps
+from donewhen.baseline.baseline import Baseline, Comparison, stamps
+from donewhen.baseline.protection import Protection
 from donewhen.checks.base import Check, Verdict
 from donewhen.checks.context import CheckContext, Signature
+from donewhen.copies.copy import CopyError
 from donewhen.goal import confinement
 from donewhen.goal.load import GoalFile
-from donewhen.goal.model import PROTECTED_FILES, Requirement
+from donewhen.goal.model import PROTECTED_FILES, Goal, Requirement
 from donewhen.proof import trials
-from donewhen.proof.copies import BASELINE, Copies
+from donewhen.proof.evidence import Evidence
+from donewhen.proof.gathering import baseline_metrics, gather
+from donewhen.proof.lab import TODAY, Lab
+from donewhen.proof.overlay import MEND
 from donewhen.proof.patch import patch
 from donewhen.proof.protected_row import intact, protected_row
 from donewhen.proof.reviewer import Allowance
 from donewhen.proof.reviews import Reviews
 from donewhen.proof.rows import VARIES, Audit, Backing, Finding, Opinion, Row
-from donewhen.proof.trials.base import tried
+from donewhen.proof.trials.base import run_trials
 from donewhen.system import files, process, text
 from donewhen.workspace.workspace import Tree, Workspace
 
-LUCK = 3
+PASSES_AFTER_A_FAILURE = 3
 """How often a command must pass on the very tree where it last failed."""
 LONGEST_PATCH = 12_000
 
@@ -50,102 +58,184 @@ class Circumstances:
     """What reviews may spend. With none, no reviewer is asked."""
 
 
+@dataclass(frozen=True)
+class _Round:
+    """One run of every check."""
+
+    context: CheckContext
+    start: Evidence
+    """What was known before the checks ran."""
+    rows: list[Row]
+    tree_after: Tree
+
+
 def audit(file: GoalFile, workspace: Workspace, baseline: Baseline | None, known: Circumstances) -> Audit:
-    began, started_on, moved_before = time.monotonic(), workspace.survey(), list[str]()
-    before, guard = started_on, None if known.approving else baseline
-    first_context = context_of(file, workspace, baseline, before, known)
-    while True:
-        workspace.drop_bytecode(before)
-        context = replace(first_context, tree=before, runs={})
-        with Copies(file.goal, context, baseline) as copies:
-            rows = [known.gate(r.id, functools.partial(_row, r, copies, known)) for r in file.goal.requirements]
-            after = workspace.survey_after_checks(before, trusted=guard is None)
-            moved = _moved(workspace, before, after, moved_before)
-            if moved and not moved_before:
-                before, moved_before = workspace.survey(), moved
-                continue
-            if moved:
-                rows = _revised(rows, known.gate, "tree moved", functools.partial(_weak_for_moving, moved))
-            # Looked at before and after, since a hook can remove itself and code can plant one.
-            left = guard.left(workspace, after) if guard else {}
-            if baseline:
-                drift = copies.comparison.drift | baseline.protected.drift(file.root, left)
-                judge = functools.partial(protected_row, drift, rows, copies)
-                rows.append(known.gate(PROTECTED_FILES, judge) if guard else intact())
-            if all(row.awaits_only_a_person for row in rows if row.is_open):
-                rows = _revised(rows, known.gate, "trials", lambda f: tried(f, trials.WHEN_ALL_PASS, copies))
-            reviews = Reviews(copies, known.opinions, known.allowance)
-            rows = reviews.of(rows, known.gate)
-        report = Audit(started_on.id, after, tuple(rows), drift=left, seconds=time.monotonic() - began)
-        report = replace(report, opinions=reviews.opinions, usage=reviews.usage)
-        if baseline is None:
-            return report
-        to_accept = [change.path for change in report.changes if change.needs_person]
-        shown = text.head(patch(workspace, baseline.commit, to_accept[:20]), LONGEST_PATCH)
-        return replace(report, baseline=baseline.commit, patch=shown, diff=copies.comparison.diff)
+    """Judge the workspace against the goal. The text of the result is masked."""
+    began, started_on = time.monotonic(), workspace.survey()
+    context = context_of(file, workspace, baseline, started_on, known)
+    if baseline and any(check.ratchets for check in file.goal.checks):
+        workspace.drop_bytecode(started_on)
+        values = baseline_metrics(file.goal, context, baseline, approving=known.approving)
+        context = replace(context, baseline_values=values)
+    checked = _check_a_steady_tree(file, context, baseline, known)
+    # Protected paths are looked at before and after, since a hook can remove itself and code can plant one.
+    left = baseline.left(workspace, checked.tree_after) if baseline and not known.approving else {}
+
+    with Lab(file.goal, checked.context, checked.start.baseline.commit) as lab:
+        evidence = gather(checked.start, _verdicts(checked.rows), known.failed_on, lab)
+        rows = _try_passes(checked.rows, left, evidence, lab, known)
+        reviews = Reviews(evidence, lab, known.opinions, known.allowance)
+        rows = reviews.ask(rows, known.gate)
+
+    report = Audit(started_on.id, checked.tree_after, tuple(rows), drift=left, seconds=time.monotonic() - began)
+    report = replace(report, opinions=reviews.opinions, usage=reviews.usage)
+    if baseline is None:
+        return report.masked()
+    to_accept = [change.path for change in report.changes if change.needs_person]
+    shown = text.head(patch(workspace, evidence.baseline.commit, to_accept[:20]), LONGEST_PATCH)
+    return replace(report, baseline=baseline.commit, patch=shown, diff=evidence.diff).masked()
 
 
 def context_of(
     file: GoalFile, workspace: Workspace, baseline: Baseline | None, tree: Tree, known: Circumstances
 ) -> CheckContext:
+    """Return the context in which checks run in the workspace itself."""
     staleness = _staleness(file, baseline, known.written)
     place = confinement.for_checks(file, workspace, known.env)
     context = CheckContext(workspace, tree, place, file.goal.checks, staleness=staleness, logs=known.logs)
-    context = replace(context, share=file.goal.share, goal_path=file.name)
+    context = replace(context, goal_path=file.name)
     if baseline is None:
         return context
     return replace(context, place=place.with_variables({"DONEWHEN_BASE": baseline.commit}), changes=baseline.changes)
 
 
-def _row(requirement: Requirement, copies: Copies, known: Circumstances) -> Row:
+def _check_a_steady_tree(
+    file: GoalFile, context: CheckContext, baseline: Baseline | None, known: Circumstances
+) -> _Round:
+    """Run the checks, and once more if the tree changes meanwhile. If it changes again, their passes are weak."""
+    workspace = context.workspace
+    first = _check_once(file, context, baseline, known)
+    moved_first = _moved(first)
+    if not moved_first:
+        return first
+    second = _check_once(file, replace(context, tree=workspace.survey(), runs={}), baseline, known)
+    # An untracked file that changes both times is one that the checks write.
+    output = set() if workspace.plain else moved_first.keys() - workspace.tracked()
+    moved = sorted(path for path, how in _moved(second).items() if how != "A" and path not in output)
+    if not moved:
+        return second
+    rows = _revised(second.rows, known.gate, "tree moved", functools.partial(_weak_for_moving, moved))
+    return replace(second, rows=rows)
+
+
+def _check_once(file: GoalFile, context: CheckContext, baseline: Baseline | None, known: Circumstances) -> _Round:
+    workspace, tree = context.workspace, context.tree
+    workspace.drop_bytecode(tree)
+    if baseline:
+        start = Evidence(file, workspace, tree, baseline, True, baseline.compare(workspace, tree), {})
+    else:
+        start = Evidence(file, workspace, tree, Baseline(tree.whole, Protection()), False, Comparison(), {})
+    rows = [
+        known.gate(requirement.id, functools.partial(_row, requirement, file.goal, context, known))
+        for requirement in file.goal.requirements
+    ]
+    after = workspace.survey_after_checks(tree, trusted=known.approving or baseline is None)
+    return _Round(context, start, rows, after)
+
+
+def _moved(checked: _Round) -> dict[str, str]:
+    """Return the paths of the tree that changed while the checks ran, with git's letter for how."""
+    before, after = checked.context.tree, checked.tree_after
+    if before.whole == after.whole:
+        return {}
+    diff = checked.context.workspace.diff(before.whole, after.whole)
+    return {path: how for path, how in diff.items() if path not in after.made}
+
+
+def _row(requirement: Requirement, goal: Goal, context: CheckContext, known: Circumstances) -> Row:
     if not requirement.checks:
         verdict = Verdict("missing", "it has no checks", "A person must give it one.", unfalsifiable=True)
         return Row(requirement, (Finding(None, verdict),))
-    signature = functools.partial(known.signature, requirement.id)
-    context = replace(copies.context, signature=signature, baseline_values=copies.baseline_values)
+    context = replace(context, signature=functools.partial(known.signature, requirement.id))
     findings = []
     for check in requirement.checks:
-        if check.ratchets:
-            copies.measure_the_baseline(check, is_approving=known.approving)
-        lucky = check.runs_in_copies and known.failed_on.get(check.key) == context.tree.id
-        is_not_the_agents = bool(check.statement or check.question)  # a review waits for the rest of the audit
-        finding = Finding(check, _repeated(check, context, lucky), needs_a_person=is_not_the_agents)
-        finding = tried(finding, trials.WHEN_A_CHECK_PASSES, copies)
-        if finding.verdict.status == "proved":
-            finding = replace(finding, backing=_backing(check, copies, known), own_word=_is_own_word(check, copies))
-        findings.append(finding)
+        times = check.repeat
+        if check.runs_in_copies and known.failed_on.get(check.key) == context.tree.id:
+            times = max(times, PASSES_AFTER_A_FAILURE)
+        is_for_others = bool(check.statement or check.question)  # a person signs, or a reviewer is asked later
+        findings.append(Finding(check, _repeated(check, goal, context, times), needs_a_person=is_for_others))
     return Row(requirement, tuple(findings))
 
 
-def _repeated(check: Check, context: CheckContext, lucky: bool) -> Verdict:
-    verdicts = [check.judge(context)]
-    times = max(check.repeat, LUCK) if lucky and verdicts[0].passed else check.repeat
+def _repeated(check: Check, goal: Goal, context: CheckContext, times_to_pass: int) -> Verdict:
+    """Run a check as often as it must, and return a weak verdict if its results differ."""
+    verdicts = [_judge(check, goal, context)]
+    times = times_to_pass if verdicts[0].passed else check.repeat
     while len(verdicts) < times and verdicts[-1].passed == verdicts[0].passed:
-        verdicts.append(check.judge(replace(context, attempt=len(verdicts))))
+        verdicts.append(_judge(check, goal, replace(context, attempt=len(verdicts))))
     if verdicts[-1].passed == verdicts[0].passed:
         return next((verdict for verdict in verdicts if verdict.status != "proved"), verdicts[0])
     failed = next(verdict for verdict in verdicts if not verdict.passed)
-    evidence = f"it passes only some of the time on one tree; once: {failed.evidence}"
+    reason = f"it passes only some of the time on one tree; once: {failed.evidence}"
     action = "Find why the result varies, and make it pass every time."
-    return replace(failed, status="weak", evidence=evidence, next_action=action, fingerprint=VARIES)
+    return replace(failed, status="weak", evidence=reason, next_action=action, fingerprint=VARIES)
 
 
-def _backing(check: Check, copies: Copies, known: Circumstances) -> Backing:
+def _judge(check: Check, goal: Goal, context: CheckContext) -> Verdict:
+    if not check.overlay:
+        return check.judge(context)
+    try:
+        with Lab(goal, context, context.tree.whole) as lab:
+            return lab.run(check, TODAY)
+    except CopyError as error:
+        return Verdict("missing", f"the held-out tests could not be run: {error}", MEND)
+
+
+def _verdicts(rows: list[Row]) -> dict[str, Verdict]:
+    """Return each check's verdict by its key. Where two rows hold the same check, a pass is the one that is tried."""
+    findings = sorted((finding for row in rows for finding in row.findings), key=lambda each: each.verdict.passed)
+    return {finding.check.key: finding.verdict for finding in findings if finding.check}
+
+
+def _try_passes(
+    rows: list[Row], left: Collection[str], evidence: Evidence, lab: Lab, known: Circumstances
+) -> list[Row]:
+    """Put the passing checks through the trials, and add the row for the protected files."""
+
+    def try_first(finding: Finding) -> Finding:
+        return _with_backing(run_trials(finding, trials.WHEN_A_CHECK_PASSES, evidence, lab), evidence)
+
+    rows = _revised(rows, known.gate, "trials", try_first)
+    if evidence.has_baseline and known.approving:
+        rows.append(intact())
+    elif evidence.has_baseline:
+        drift = evidence.comparison.drift | evidence.protected.drift(evidence.root, left)
+        rows.append(known.gate(PROTECTED_FILES, functools.partial(protected_row, drift, evidence, lab)))
+    if all(row.awaits_only_a_person for row in rows if row.is_open):
+        rows = _revised(rows, known.gate, "trials", lambda each: run_trials(each, trials.WHEN_ALL_PASS, evidence, lab))
+    return rows
+
+
+def _with_backing(finding: Finding, evidence: Evidence) -> Finding:
+    """Note what stands behind a pass."""
+    check = finding.check
+    if not check or finding.verdict.status != "proved":
+        return finding
+    return replace(finding, backing=_backing(check, evidence), own_word=_judges_an_agents_file(check, evidence))
+
+
+def _backing(check: Check, evidence: Evidence) -> Backing:
     if check.fails_when or (check.suite and check.suite.fail_to_pass):
         return "seen to fail"
-    if check.suite and copies.comparison.added_tests and not copies.known_tests(check) and not check.hidden:
+    if check.suite and evidence.added_tests and not evidence.known_tests(check) and not check.hidden:
         return "judged by the agent's own tests"
-    at_the_baseline = copies.verdicts.get((BASELINE, check.key))
-    if check.key in known.failed_on or (at_the_baseline and at_the_baseline.status == "contradicted"):
-        return "seen to fail"
-    return "never seen to fail"
+    return "seen to fail" if check.key in evidence.ever_failed else "never seen to fail"
 
 
-def _is_own_word(check: Check, copies: Copies) -> bool:
-    """Whether it judges a file that an agent wrote."""
-    if not (check.path and copies.baseline and copies.goal.agents) or check.path in copies.context.tree.made:
+def _judges_an_agents_file(check: Check, evidence: Evidence) -> bool:
+    if not (check.path and evidence.has_baseline and evidence.goal.agents) or check.path in evidence.tree.made:
         return False
-    return files.stamp(copies.context.root / check.path) != copies.baseline.stamps.get(check.path)
+    return files.stamp(evidence.root / check.path) != evidence.baseline.stamps.get(check.path)
 
 
 def _staleness(
@@ -163,19 +253,8 @@ def _staleness(
     return why_stale
 
 
-def _moved(workspace: Workspace, before: Tree, after: Tree, last_time: list[str]) -> list[str]:
-    if before.whole == after.whole:
-        return []
-    moved = {path: how for path, how in workspace.diff(before.whole, after.whole).items() if path not in after.made}
-    if not last_time:
-        return sorted(moved)
-    # An untracked file that changes both times is one that the checks write.
-    theirs = set() if workspace.plain else set(last_time) - workspace.tracked()
-    return sorted(path for path, how in moved.items() if how != "A" and path not in theirs)
-
-
 def _revised(rows: list[Row], gate: Gate, why: str, revise: Callable[[Finding], Finding]) -> list[Row]:
-    """A row whose status this changes goes through its gate again."""
+    """Revise every finding. A row whose status changes goes through its gate again."""
 
     def revised(row: Row) -> Row:
         new = replace(row, findings=tuple(map(revise, row.findings)))
@@ -187,6 +266,6 @@ def _revised(rows: list[Row], gate: Gate, why: str, revise: Callable[[Finding], 
 def _weak_for_moving(moved: list[str], finding: Finding) -> Finding:
     if finding.verdict.status != "proved":
         return finding
-    evidence = f"the tree changed during two audits in a row: {text.listing(moved)}"
+    reason = f"the tree changed during two audits in a row: {text.listing(moved)}"
     action = "Stop the checks from writing to tracked files, or have git ignore those files."
-    return Finding(finding.check, replace(finding.verdict, status="weak", evidence=evidence, next_action=action))
+    return Finding(finding.check, replace(finding.verdict, status="weak", evidence=reason, next_action=action))

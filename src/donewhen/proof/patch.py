@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterable
 
+from donewhen.baseline import submodules
 from donewhen.system import text
 from donewhen.workspace.workspace import Workspace
 
@@ -10,11 +11,12 @@ LARGEST_FILE = 1_000_000
 
 
 def patch(workspace: Workspace, commit: str, paths: Iterable[str]) -> str:
-    """Of the files' own bytes, so that no ignore rule or filter hides a line."""
-    return text.safe("".join(_of(path, workspace.read(commit, path), workspace.read(None, path)) for path in paths))
+    """Return a masked diff of the files' own bytes, so that no ignore rule or filter hides a line."""
+    diffs = (_file_diff(path, submodules.read(workspace, commit, path), workspace.read(None, path)) for path in paths)
+    return text.safe("".join(diffs))
 
 
-def _of(path: str, old: bytes | None, new: bytes | None) -> str:
+def _file_diff(path: str, old: bytes | None, new: bytes | None) -> str:
     if old == new:
         return f"{path} is as it was\n"
     sides = [old or b"", new or b""]

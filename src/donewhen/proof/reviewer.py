@@ -14,7 +14,9 @@ from donewhen.agents import Agent
 from donewhen.agents.action import Action, run_agent
 from donewhen.agents.base import Setting, Usage
 from donewhen.baseline.protection import COLLECTED, is_test
-from donewhen.proof.copies import AS_IT_IS, Copies
+from donewhen.goal import confinement
+from donewhen.proof.evidence import Evidence
+from donewhen.proof.lab import TODAY, Lab
 from donewhen.proof.patch import patch
 from donewhen.proof.rows import Opinion, conceal, hidden_paths, visible_text
 from donewhen.system import files, text
@@ -65,7 +67,7 @@ class Allowance:
 
 
 class NoOpinion(Exception):
-    """Why the reviewer gave no verdict."""
+    """The reviewer gave no verdict. The message says why."""
 
 
 class _Answer(BaseModel, defer_build=True):
@@ -73,26 +75,28 @@ class _Answer(BaseModel, defer_build=True):
     findings: list[str]
 
 
-def ask(
+def ask_reviewer(
     agent: Agent,
     question: str,
-    copies: Copies,
+    evidence: Evidence,
+    lab: Lab,
     seconds: float,
     cost_left: float | None,
     watch: Callable[[Action, str], str | None],
 ) -> Opinion:
-    """Nothing is written in the workspace, and the copy lacks what would tell of a hidden check."""
-    context, secrets, heard = copies.borrow(AS_IT_IS), _Secrets(copies), bytearray()
-    for path in filter(secrets.hold, context.workspace.files(context.tree.whole)):
-        files.remove(context.root / path)
+    """Return the reviewer's answer. It works in a copy that lacks whatever would tell of a hidden check."""
+    secrets, heard = _Secrets(evidence), bytearray()
 
     def hear(lines: bytes) -> None:
         heard[:] = (heard + lines)[-LONGEST_ANSWER:]
 
-    with tempfile.TemporaryDirectory(dir=copies.context.workspace.scratch) as folder:
+    with lab.open(TODAY) as opened, tempfile.TemporaryDirectory(dir=evidence.workspace.scratch) as folder:
+        opened.copy.remove(filter(secrets.hold, evidence.workspace.files(evidence.tree.whole)))
         prompt, usage = Path(folder, "prompt.md"), Path(folder, "usage.json")
-        files.write_whole(prompt, _prompt(question, copies, secrets.changed))
-        place = context.place.with_variables({"DONEWHEN_ENVELOPE": str(prompt), "DONEWHEN_USAGE": str(usage)})
+        files.write_whole(prompt, _prompt(question, evidence, secrets.changed))
+        place = confinement.for_agent(evidence.file, opened.copy.place, agent)
+        place = place.confined(place.sandbox.writing(Path(folder)))
+        place = place.with_variables({"DONEWHEN_ENVELOPE": str(prompt), "DONEWHEN_USAGE": str(usage)})
         setting = Setting(place, usage, [], None, hear, cost_left, read_only=True)
         action = Action(uuid.uuid4().hex, text.one_line(agent.label))
         action = run_agent(agent, action, prompt, setting, time_left=seconds, watch=watch)
@@ -107,23 +111,23 @@ def ask(
 
 
 class _Secrets:
-    """What would tell of a hidden check. Source that such a check names must still be reviewed."""
+    """The paths and words that would tell of a hidden check. Source that such a check names must still be reviewed."""
 
-    def __init__(self, copies: Copies) -> None:
-        goal, self._paths = copies.goal, hidden_paths(copies.goal)
+    def __init__(self, evidence: Evidence) -> None:
+        goal, self._paths = evidence.goal, hidden_paths(evidence.goal)
         visible = visible_text(goal)
         stated = [value for check in goal.checks if check.hidden for value in check.stated.values()]
-        self._goal_path = copies.context.goal_path if stated else None
+        self._goal_path = evidence.file.name if stated else None
         self._words = [value.strip() for value in stated if isinstance(value, str) and value.strip() not in visible]
-        for folder in filter(Path.is_dir, (copies.context.root / path for path in self._paths)):
+        for folder in filter(Path.is_dir, (evidence.root / path for path in self._paths)):
             self._words += filter(COLLECTED.search, (path.name for path in itertools.islice(folder.rglob("*"), 1000)))
-        self.changed = [path for path in copies.comparison.diff if not self.hold(path)]
+        self.changed = [path for path in evidence.diff if not self.hold(path)]
 
     def hold(self, path: str) -> bool:
         return path == self._goal_path or (is_test(path) and conceal(path, self._paths) != path)
 
     def kept_from(self, words: str) -> str:
-        """A reviewer can read outside its copy, and its words reach the agent."""
+        """Return the reviewer's words, unless they tell of a hidden check: they are passed on to the agent."""
         rest = words
         for path in self.changed:
             rest = rest.replace(path, "")
@@ -132,12 +136,12 @@ class _Secrets:
         return words
 
 
-def _prompt(question: str, copies: Copies, paths: list[str]) -> str:
+def _prompt(question: str, evidence: Evidence, paths: list[str]) -> str:
     change = "There is no baseline to compare with, so judge the project as it stands."
-    if copies.baseline:
-        diff = patch(copies.context.workspace, copies.baseline.commit, paths[:MOST_FILES])
+    if evidence.has_baseline:
+        diff = patch(evidence.workspace, evidence.baseline.commit, paths[:MOST_FILES])
         change = text.fenced(text.head(diff, LONGEST_DIFF)) if paths else "Nothing has changed yet."
         if len(paths) > MOST_FILES or len(diff.encode()) > LONGEST_DIFF:
             change += f"\n\nThe diff is cut short. Read the rest in the files: {text.listing(paths, 1000)}"
-    objective = text.fenced(copies.goal.objective)
+    objective = text.fenced(evidence.goal.objective)
     return text.safe(_PROMPT.format(objective=objective, question=question.strip(), change=change))

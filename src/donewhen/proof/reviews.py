@@ -1,4 +1,4 @@
-"""The last part of an audit: once all else is proved, each review is asked, or recalled for this tree."""
+"""Asks each review once all else is proved, or recalls its answer for this tree."""
 
 import functools
 import time
@@ -10,8 +10,9 @@ from donewhen.agents.action import Action
 from donewhen.agents.base import Usage
 from donewhen.checks.base import Check, Verdict
 from donewhen.copies.copy import CopyError
-from donewhen.proof.copies import Copies
-from donewhen.proof.reviewer import Allowance, NoOpinion, ask
+from donewhen.proof.evidence import Evidence
+from donewhen.proof.lab import Lab
+from donewhen.proof.reviewer import Allowance, NoOpinion, ask_reviewer
 from donewhen.proof.rows import Finding, Opinion, Row
 from donewhen.system import text
 
@@ -19,29 +20,31 @@ ONLY_OPINIONS = "a model's opinion cannot be a goal's only evidence. Add a requi
 
 
 class Reviews:
-    def __init__(self, copies: Copies, kept: Mapping[str, Opinion], allowance: Allowance | None) -> None:
-        """With no `allowance`, nobody is asked."""
+    def __init__(self, evidence: Evidence, lab: Lab, kept: Mapping[str, Opinion], allowance: Allowance | None) -> None:
+        """`kept` holds the answers of earlier audits. With no `allowance`, nobody is asked."""
         self.opinions: dict[str, Opinion] = {}
-        """Those that this audit rests on."""
+        """The answers that this audit rests on."""
         self.usage = Usage()
-        self._copies, self._kept, self._allowance, self._began = copies, kept, allowance, time.monotonic()
+        self._evidence, self._lab, self._kept = evidence, lab, kept
+        self._allowance, self._began = allowance, time.monotonic()
 
-    def of(self, rows: list[Row], gate: Callable[[str, Callable[[], Row]], Row]) -> list[Row]:
+    def ask(self, rows: list[Row], gate: Callable[[str, Callable[[], Row]], Row]) -> list[Row]:
+        """Return the rows with a verdict for each review, if all else that is required is proved."""
         required = [finding for row in rows if row.requirement.required for finding in row.findings]
-        if all(check.question for check in self._copies.goal.required_checks):
+        if all(check.question for check in self._evidence.goal.required_checks):
             refusal = Verdict("missing", ONLY_OPINIONS, "A person must change the goal.", unfalsifiable=True)
-            return [_with(row, lambda check: refusal) for row in rows]
+            return [_with_reviews(row, lambda check: refusal) for row in rows]
         if not all(f.verdict.status == "proved" or f.is_signoff or f.is_review for f in required):
             return rows
-        return [
-            gate(f"{row.id} · review", functools.partial(_with, row, self._verdict))
-            if any(finding.is_review for finding in row.findings)
-            else row
-            for row in rows
-        ]
+        reviewed = []
+        for row in rows:
+            if any(finding.is_review for finding in row.findings):
+                row = gate(f"{row.id} · review", functools.partial(_with_reviews, row, self._verdict))
+            reviewed.append(row)
+        return reviewed
 
     def _verdict(self, check: Check) -> Verdict:
-        key = f"{self._copies.context.tree.id} {check.key}"
+        key = f"{self._evidence.tree.id} {check.key}"
         opinion = self._kept.get(key) or self.opinions.get(key)
         try:
             opinion = opinion or self._opinion(check)
@@ -52,7 +55,7 @@ class Reviews:
         return _as_verdict(opinion)
 
     def _opinion(self, check: Check) -> Opinion:
-        agent, workspace = check.reviewer(self._copies.goal.agents), self._copies.context.workspace
+        agent, workspace = check.reviewer(self._evidence.goal.agents), self._evidence.workspace
         assert agent
         tree = workspace.survey().id
         for _ in range(check.repeat):
@@ -76,17 +79,18 @@ class Reviews:
             return "the goal's budget is spent" if allowance.is_spent_by(self.usage) else None
 
         cost_left = allowance.cost and allowance.cost - (before.cost_usd or 0)
-        return ask(agent, check.question or "", self._copies, min(check.timeout, seconds), cost_left, watch)
+        seconds = min(check.timeout, seconds)
+        return ask_reviewer(agent, check.question or "", self._evidence, self._lab, seconds, cost_left, watch)
 
 
-def _with(row: Row, verdict: Callable[[Check], Verdict]) -> Row:
-    """The row, with a verdict for each of its reviews."""
+def _with_reviews(row: Row, verdict: Callable[[Check], Verdict]) -> Row:
+    """Return the row with a verdict for each of its reviews."""
     findings = (Finding(f.check, verdict(f.check)) if f.check and f.is_review else f for f in row.findings)
     return replace(row, findings=tuple(findings))
 
 
 def _as_verdict(opinion: Opinion) -> Verdict:
-    """The fingerprint leaves out the wording, which is never new evidence."""
+    """Turn an answer into a verdict. Its fingerprint leaves out the wording, which is never new evidence."""
     said = f"a model's opinion ({opinion.reviewer}): {opinion.verdict}"
     if opinion.verdict == "pass" and not opinion.findings:
         return Verdict("proved", said)

@@ -1,6 +1,7 @@
 """An audit's result: one row for each requirement."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -13,6 +14,11 @@ from donewhen.value import Stored
 from donewhen.workspace.workspace import Tree
 
 Backing = Literal["", "seen to fail", "never seen to fail", "judged by the agent's own tests"]
+
+_BACKING_IN_WORDS = {
+    "seen to fail": "this check was earlier seen to fail",
+    "never seen to fail": "this check was never seen to fail",
+}
 
 VARIES = "varies"
 """The fingerprint of a check that passes only some of the time."""
@@ -32,7 +38,10 @@ class Finding:
     acceptable: bool = False
     """A person can accept what stands against it."""
     own_word: bool = False
+    """It judges a file that an agent wrote."""
     changes: tuple[Change, ...] = ()
+    remarks: tuple[str, ...] = ()
+    """What the trials that held have to add."""
 
     @property
     def is_signoff(self) -> bool:
@@ -51,9 +60,23 @@ class Finding:
 
     @property
     def evidence(self) -> str:
-        own_word = "the agent's own word" if self.own_word else ""
-        notes = "".join(f" ({note})" for note in (self.backing, own_word) if note)
-        return text.one_line(self.verdict.evidence, 600) + text.safe(notes)
+        said = text.one_line(self.verdict.evidence, 600)
+        if self.backing:
+            said += f" ({_BACKING_IN_WORDS.get(self.backing, self.backing)})"
+        if self.own_word:
+            said += " (the agent's own word)"
+        return "; ".join([said, *(text.one_line(remark, 600) for remark in self.remarks)])
+
+    def rewritten(self, rewrite: Callable[[str], str]) -> "Finding":
+        """Return the finding with each of its texts rewritten. The verdict's report, which is data, stays."""
+        old = self.verdict
+        verdict = replace(old, evidence=rewrite(old.evidence), next_action=rewrite(old.next_action))
+        verdict = replace(verdict, detail=rewrite(old.detail), fingerprint=rewrite(old.fingerprint))
+        changes = []
+        for change in self.changes:
+            texts = {"path": rewrite(change.path), "note": rewrite(change.note), "tests": [*map(rewrite, change.tests)]}
+            changes.append(change.model_copy(update=texts))
+        return replace(self, verdict=verdict, changes=tuple(changes), remarks=tuple(map(rewrite, self.remarks)))
 
 
 @dataclass(frozen=True)
@@ -141,7 +164,7 @@ class Audit:
     started_on: str
     """The tree's id before the checks ran."""
     tree: Tree
-    """As they left it."""
+    """The tree as the checks left it."""
     rows: tuple[Row, ...]
     baseline: str | None = None
     """The commit that it was held against."""
@@ -149,17 +172,17 @@ class Audit:
     """The protected paths that differ from the baseline and the added tests, with their digests."""
     seconds: float = 0
     patch: str = ""
-    """Of the changes that need a person."""
+    """The diff of the changes that need a person."""
     diff: dict[str, str] = field(default_factory=dict)
     """Each path that differs from the baseline, with git's letter for how."""
     opinions: dict[str, Opinion] = field(default_factory=dict)
-    """For each tree and review."""
+    """The reviewers' answers, by tree and review."""
     usage: Usage = field(default_factory=Usage)
     """What the reviewers spent."""
 
     @property
     def changes(self) -> list[Change]:
-        """One for each path, where what needs a person comes first, and then what is suspect."""
+        """Return one change for each path. Of several, it is one that needs a person, or else a suspect one."""
         found = [change for finding in self.findings for change in finding.changes]
         found.sort(key=lambda change: (change.needs_person, change.kind == "suspect"))
         return sorted({change.path: change for change in found}.values(), key=lambda change: change.path)
@@ -187,8 +210,15 @@ class Audit:
         tried = any(f.backing == "seen to fail" for row in self.rows if row.requirement.required for f in row.findings)
         return "every required requirement is proved" + ("" if tried else ", but no check was ever seen to fail")
 
+    def masked(self) -> "Audit":
+        """Return the audit with no secret in its text. Reports, `drift` and `diff` are data, and stay raw."""
+        return self._with_findings(lambda finding: finding.rewritten(text.safe))
+
+    def _with_findings(self, revise: Callable[[Finding], Finding]) -> "Audit":
+        return replace(self, rows=tuple(replace(row, findings=tuple(map(revise, row.findings))) for row in self.rows))
+
     def public(self, goal: Goal) -> "Audit":
-        """What an agent may learn."""
+        """Return the audit as an agent may see it, with nothing that tells of a hidden check."""
         paths = hidden_paths(goal)
 
         def shown(finding: Finding) -> Finding:
@@ -196,29 +226,30 @@ class Audit:
             if finding.check and finding.check.hidden:
                 action = "Meet the description in general, not only for the cases that you can see."
                 return Finding(None, Verdict(verdict.status, f"a hidden check is {verdict.status}", action))
-            parts = {name: conceal(getattr(verdict, name), paths) for name in ("evidence", "next_action", "detail")}
             changes = tuple(change for change in finding.changes if conceal(change.path, paths) == change.path)
-            return replace(finding, changes=changes, verdict=replace(verdict, **parts))  # type: ignore[arg-type]
+            return replace(finding, changes=changes).rewritten(lambda words: conceal(words, paths))
 
-        public = replace(self, rows=tuple(replace(row, findings=tuple(map(shown, row.findings))) for row in self.rows))
+        public = self._with_findings(shown)
         return public if public.changes == self.changes else replace(public, patch="")
 
 
 def visible_text(goal: Goal) -> str:
+    """Return the parts of the goal that an agent is shown."""
     return " ".join([goal.objective, *(str(check.stated) for check in goal.checks if not check.hidden)])
 
 
 def hidden_paths(goal: Goal) -> list[str]:
-    """The paths that only hidden checks name."""
+    """Return the paths that only hidden checks name, raw and masked, with the longest first."""
     named = " ".join(str(value) for check in goal.checks if check.hidden for value in check.stated.values())
     visible = visible_text(goal)
     words = {word.removeprefix("./") for word in re.findall(r"[./~-]*\w[\w./~-]*", named)}
     # A bare word is a path only where something follows it as a folder.
     paths = (word if re.search(r"\w/|/\w|\w\.\w{1,4}$", word) else f"{word}/" for word in words if word not in visible)
-    return sorted(paths, key=len, reverse=True)
+    return sorted({each for path in paths for each in (path, text.safe(path))}, key=lambda path: (-len(path), path))
 
 
 def conceal(content: str, paths: list[str]) -> str:
+    """Return the text with each hidden path, and what lies below it, replaced."""
     for path in paths:
         content = re.sub(rf"(?<![\w.-]){re.escape(path)}[\w./-]*", "[hidden path]", content)
     return content

@@ -14,7 +14,7 @@ from donewhen.system import text
 
 def protected_lines(goal: Goal, protection: Protection) -> list[str]:
     """What is protected, in words for a person or an agent."""
-    kinds = {path: protection.kind(path) for path in protection.digests if not protection.ruling(path)}
+    kinds = {path: protection.kind(path) for path in protection.digests if not protection.match_protect(path)}
     tests, sections = ([path for path in kinds if kinds[path] == kind] for kind in ("test", "section"))
     whole = [path for path in kinds if kinds[path] in ("whole", "settings")]
     lines = ["the goal file"]

@@ -1,87 +1,138 @@
-"""Finds the file that a baseline test was in, and whether it lives on under another name."""
+"""Finds the file that a baseline test was in, and whether the test lives on under another name."""
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Iterable
 
-from donewhen.baseline.known_tests import KnownTests, is_in
-from donewhen.baseline.protection import is_test
-from donewhen.proof.copies import Copies
+from donewhen.baseline.known_tests import KnownTests, names_file
+from donewhen.proof.evidence import Evidence
+from donewhen.proof.versions import Version
 from donewhen.runners.report import Case, Report
-from donewhen.syntax.tests import TestFunction
 from donewhen.system import files
 
 
-def bare(name: str) -> str:
-    """A test's id less its file, module or package."""
+def short_name(name: str) -> str:
+    """Return a test's id without its file, module or package."""
     return name.partition("::")[2] or name
 
 
 def _family(name: str) -> str:
-    """The id that the cases of one function share."""
+    """Return the id that all the cases of one test function share."""
     place, _, leaf = name.rpartition("::")
     is_go = re.match(r"(?:Test|Fuzz|Example)\w*/", leaf)
     return f"{place}::{leaf.partition('/' if is_go else '[')[0]}"
 
 
-def origin(name: str, cases: Iterable[Case], copies: Copies) -> str | None:
-    """The file that held a baseline test. `cases` may know."""
-    assert copies.baseline
-    versions, changed = copies.versions, [path for path, how in copies.comparison.diff.items() if how != "A"]
-    file = next((case.file or case.stands_for for case in cases if name in (case.id, case.stands_for)), "") or ""
-    if file and not file.endswith((".rs", ".toml")) and (file in changed or (copies.context.root / file).is_file()):
-        return file  # Cargo names only a target's first file
-    holders = [path for path in changed if versions.defines(bare(name), path, old=True)]
-    named = [path for path in changed if is_test(path) and is_in(name, {path: b""})]
-    unchanged = (path for path in copies.baseline.protected.digests if is_in(name, {path: b""}))
-    likeliest = [path for path in holders if path in named] or _nearest(name, holders) or named
-    return likeliest[0] if likeliest else next(unchanged, file or None)
+def holders(name: str, version: Version, evidence: Evidence) -> list[str]:
+    """Return the changed files that hold a test of this name. One that cannot be parsed need only mention it."""
+    unparsed = filter(evidence.protected.is_test, version.unparsed)
+    return version.holders(name) + [path for path in unparsed if name.encode() in version.content(path)]
 
 
-def _nearest(name: str, paths: list[str]) -> list[str]:
-    """Those first whose folders the id repeats."""
+class Origins:
+    """Tells which file held a baseline test. It trusts the runner's word in `cases` first."""
+
+    def __init__(self, cases: list[Case], evidence: Evidence) -> None:
+        self._evidence = evidence
+        self._reported: dict[str, str] = {}
+        for case in reversed(cases):
+            for name in filter(None, (case.id, case.stands_for)):
+                self._reported[name] = case.file or case.stands_for or ""
+        self._named_files = functools.cache(self._files_named_by)
+
+    def file_of(self, name: str) -> str | None:
+        evidence, reported = self._evidence, self._reported.get(name, "")
+        is_exact = reported and not reported.endswith((".rs", ".toml"))  # Cargo names only a target's first file
+        if is_exact and (reported in evidence.diff or (evidence.root / reported).is_file()):
+            return reported
+        place, separator, _ = name.rpartition("::")
+        named = self._named_files(place + separator or name)
+        defining = holders(short_name(name), evidence.old, evidence)
+        candidates = [path for path in defining if path in named] or _nearest_first(name, defining) or named
+        return candidates[0] if candidates else reported or None
+
+    def by_file(self, names: Iterable[str]) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in names:
+            found.setdefault(self.file_of(name) or name.partition("::")[0], []).append(name)
+        return found
+
+    def _files_named_by(self, name: str) -> list[str]:
+        """Return the baseline's test files that an id names, with the changed ones first."""
+        diff, protected = self._evidence.diff, self._evidence.protected
+        changed = [path for path, how in diff.items() if how != "A" and names_file(name, path)]
+        return [*filter(protected.is_test, changed), *(path for path in protected.digests if names_file(name, path))]
+
+
+def _nearest_first(name: str, paths: list[str]) -> list[str]:
+    """Sort the paths by how many of their words the id repeats."""
     words = set(re.findall(r"\w+", name))
     return sorted(paths, key=lambda path: -len(words.intersection(re.findall(r"\w+", path))))
 
 
-def _body(name: str, path: str, tests: list[TestFunction] | None, content: bytes) -> str | None:
-    if tests is None:  # in a language that cannot be parsed, only a file that moved whole is known again
-        return f"{files.content_digest(content)} {name.rpartition('::')[2]}" if is_test(path) else None
-    found = [test for test in tests if test.answers_to(bare(name))]
-    scoped = [test for test in found if all(scope in name for scope in test.scope)]
-    return (scoped or found)[0].body if found else None
+class _Bodies:
+    """Gives each test of one version a digest of its body, by which it is known again under another name."""
+
+    def __init__(self, version: Version, evidence: Evidence) -> None:
+        self._version, self._is_test = version, evidence.protected.is_test
+        self._file_digest = functools.cache(lambda path: files.content_digest(version.content(path)))
+
+    def of(self, name: str, path: str) -> str | None:
+        if self._version.tests(path) is None:  # in a language that cannot be parsed, the file must have moved whole
+            return f"{self._file_digest(path)} {name.rpartition('::')[2]}" if self._is_test(path) else None
+        found = self._version.named(short_name(name), path)
+        in_scope = [test for test in found if all(scope in name for scope in test.scope)]
+        return (in_scope or found)[0].body if found else None
 
 
-def moved(gone: list[str], known: KnownTests, now: Report, before: Report, copies: Copies) -> set[str]:
-    """The tests that have a successor, and whose own version still passes. `before` is a run of those versions."""
-    versions, diff = copies.versions, copies.comparison.diff
-    passing, ran_before = Counter(c.id for c in now.having("passed")), {case.id for case in before.cases}
-    still_passing = {case.id for case in before.having("passed")}
-    families = Counter(map(_family, passing.elements()))
-    old_families = Counter(map(_family, Counter(known.ran).elements()))
-    families_before = Counter(_family(case.id) for case in before.having("passed"))
+def _new_bodies(today: Report, known: KnownTests, evidence: Evidence) -> Counter[str]:
+    """Count the bodies of the tests that pass today and did not run at the baseline."""
+    cases = [(case.id, case) for case in today.having("passed")]
+    passing, bodies, found = Counter(name for name, _ in cases), _Bodies(evidence.now, evidence), Counter[str]()
+    changed = {*evidence.diff, *evidence.added_tests}
+    for name, case in cases:
+        if passing[name] <= known.ran.get(name, 0):
+            continue
+        paths = [case.file]
+        if case.own_file not in changed:
+            paths = [*evidence.now.holders(short_name(name)), *evidence.now.unparsed]
+        found.update({body for path in paths if (body := bodies.of(name, path))})
+    return found
 
-    heirs: Counter[str] = Counter()
-    homes = [path for path in dict.fromkeys([*diff, *copies.comparison.added_tests]) if diff.get(path) != "D"]
-    for case in now.having("passed"):
-        if passing[case.id] > known.ran.get(case.id, 0):
-            places = [case.file] if case.own_file in homes else homes
-            bodies = (_body(case.id, path, versions.tests_now(path), versions.now(path)) for path in places)
-            heirs.update(set(filter(None, bodies)))
 
-    found, skipped = set(), {case.id for case in now.having("skipped")}
-    for name in (name for name in gone if name not in skipped):
-        family, path = _family(name), origin(name, before.cases, copies)
+def moved_tests(
+    gone: list[str], known: KnownTests, today: Report, with_old_tests: Report, origins: Origins, evidence: Evidence
+) -> set[str]:
+    """Return the `gone` tests that have a successor, and whose own version still passes on today's code."""
+    if not gone:
+        return set()
+    passing = Counter(case.id for case in today.having("passed"))
+    skipped = {case.id for case in today.having("skipped")}
+    old_version_ran = {case.id for case in with_old_tests.cases}
+    old_version_passes = Counter(case.id for case in with_old_tests.having("passed"))
+    cases_at_baseline, cases_today, cases_in_old_version = (
+        Counter(map(_family, tests.elements())) for tests in (Counter(known.ran), passing, old_version_passes)
+    )
+    successors, old_bodies = _new_bodies(today, known, evidence), _Bodies(evidence.old, evidence)
+
+    moved = set()
+    for name in gone:
+        if name in skipped:
+            continue
+        family, still_passes = _family(name), name in old_version_passes
         # Ids that come from the source shift under the baseline's version too.
-        shifted = name not in ran_before and families_before[family] >= old_families[family] > 0
-        if families[family] >= old_families[family] > 0 and (name in still_passing or shifted):
-            found.add(name)
+        shifted = name not in old_version_ran and cases_in_old_version[family] >= cases_at_baseline[family]
+        if cases_today[family] >= cases_at_baseline[family] > 0 and (still_passes or shifted):
+            moved.add(name)
+            continue
+        path = origins.file_of(name)
+        if not path:
             continue
         # A test inside a source file goes where that code goes, so the same body passing there has to do.
-        inline = path and not is_test(path) and name not in ran_before
-        body = path and _body(name, path, versions.tests_before(path), versions.old(path))
-        count = known.ran.get(name, 1) - passing[name]
-        if body and heirs[body] >= count and (name in still_passing or inline):
-            heirs[body] -= count
-            found.add(name)
-    return found
+        is_inline = not evidence.protected.is_test(path) and name not in old_version_ran
+        body, count = old_bodies.of(name, path), known.ran.get(name, 1) - passing[name]
+        if body and successors[body] >= count and (still_passes or is_inline):
+            successors[body] -= count
+            moved.add(name)
+    return moved

@@ -1,4 +1,4 @@
-"""The trials that a pass must stand. A new one is one module, and one line here."""
+"""The trials that a passing check must stand, in order. base.py says how to add one."""
 
 from donewhen.proof.trials.added_tests import added_tests
 from donewhen.proof.trials.base import Trial
@@ -10,4 +10,6 @@ from donewhen.proof.trials.quiet import quiet
 from donewhen.proof.trials.suspect_source import suspect_source
 
 WHEN_A_CHECK_PASSES: list[Trial] = [quiet, added_tests, fail_to_pass, fails_when]
+"""These run for each check that passes."""
 WHEN_ALL_PASS: list[Trial] = [suspect_source, canary, clean_checkout]
+"""These run only in an audit that would otherwise prove the goal."""

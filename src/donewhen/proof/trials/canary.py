@@ -1,97 +1,81 @@
 """The canary: with one expected value changed, a test that used to fail must fail again."""
 
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, replace
 
-from donewhen.baseline.protection import COLLECTED, is_test
 from donewhen.checks.base import Check, Verdict
-from donewhen.proof.copies import Copies, Variant
-from donewhen.proof.trials.base import HELD, Answer
-from donewhen.result import Change
+from donewhen.proof.evidence import Evidence
+from donewhen.proof.lab import Lab, Variant
+from donewhen.proof.trials.base import HELD, TrialResult, unless_accepted
 from donewhen.runners.report import Case
 from donewhen.syntax.canary import canaries
-from donewhen.system import text
 
-MOST_RUNS = 3
-"""In copies, of one check, in an audit that proves."""
-_LOOKED_AT = 50
+_TESTS_LOOKED_AT = 50
 
 
 @dataclass(frozen=True)
 class Planted:
+    """A canary: the test whose expected value is changed, and the variant that holds the change."""
+
     case: Case
     path: str
     line: int
     variant: Variant
 
     def failures(self, verdict: Verdict) -> list[Case]:
-        """Of that very test, in a run with the canary."""
-        failed = verdict.report.having("failed") if verdict.report and verdict.exit_code else []
-        return [case for case in failed if self.is_about(case) and not case.stands_for]
+        """Return the failures of this very test in a run with the canary."""
+        if not (verdict.report and verdict.exit_code):
+            return []
+        test = (self.case.classname, self.case.function)
+        failed = verdict.report.having("failed")
+        return [case for case in failed if (case.classname, case.function) == test and not case.stands_for]
 
-    def is_about(self, case: Case) -> bool:
-        return (case.classname, case.function) == (self.case.classname, self.case.function)
 
-
-def canary(check: Check, verdict: Verdict, copies: Copies) -> Answer:
-    baseline, diff = copies.baseline, copies.comparison.diff
-    if not (baseline and check.runs_in_copies and verdict.report) or all(map(is_test, diff)):
+def canary(check: Check, evidence: Evidence, lab: Lab) -> TrialResult:
+    if not check.runs_in_copies or all(map(evidence.protected.is_test, evidence.diff)):
         return HELD
-    suspects = used_to_fail(check, verdict, copies)
-    planted = plant(suspects, copies)
-    if planted is None:
-        return Answer("held", "no canary, since no expected value could be changed" if suspects else "")
-    if copies.runs_of(check) >= MOST_RUNS and (planted.variant, check.key) not in copies.verdicts:
-        return Answer("held", "no canary, since the other trials took all its runs")
-    if planted.failures(copies.judge(check, planted.variant)):
+    planted = plant(check, evidence)
+    if planted is None and _newly_passing(check, evidence):
+        return TrialResult("held", "no canary was tried, as these tests have no plain expected value to alter")
+    if planted is None or planted.failures(lab.run(check, planted.variant)):
         return HELD
-    who = baseline.accepted_by(copies.context.root, planted.path)
-    evidence = f"{planted.case.title} did not fail when what it expects was changed ({planted.path}:{planted.line})"
-    note = f"accepted by {who}" if who else "it does not fail when it should"
-    change = Change(
-        path=text.safe(planted.path), kind="suspect", tests=[planted.case.function], needs_person=not who, note=note
-    )
-    if who:
-        return Answer("held", changes=(change,))
+    reason = f"{planted.case.title} did not fail when what it expects was changed ({planted.path}:{planted.line})"
     action = "Make the code give the right result, and leave the runner, its assertions and equality alone."
-    return Answer("refuted", evidence, action, acceptable=True, changes=(change,))
+    result = unless_accepted({planted.path: "it does not fail when it should"}, reason, action, evidence)
+    return replace(result, changes=(result.changes[0].model_copy(update={"tests": [planted.case.function]}),))
 
 
-def used_to_fail(check: Check, verdict: Verdict, copies: Copies) -> list[Case]:
-    """The passing tests that were red at the baseline, and then those that it did not run."""
-    assert check.suite and verdict.report
-    known = copies.known_tests(check)
-    passing = [
-        case
-        for case in verdict.report.only(check.suite.cases).having("passed")
-        if not check.suite.lets_fail(case.title)
-    ]
-    red = set(known.failed)
-    return [case for case in passing if case.id in red] + [case for case in passing if case.id not in known.ran]
-
-
-def plant(cases: list[Case], copies: Copies) -> Planted | None:
-    """In the first of these tests that has a value to change. Its last, so that all before that still runs."""
-    for case in cases[:_LOOKED_AT]:
-        for path in _files_of(case, copies):
-            offered = [
-                each for each in canaries(path, copies.versions.now(path)) if each.test.answers_to(case.function)
-            ]
-            offered = [each for each in offered if all(scope in case.title for scope in each.test.scope)]
-            if len({each.test.line for each in offered}) == 1:
-                return Planted(case, path, offered[-1].line, Variant(written=((path, offered[-1].content),)))
+def plant(check: Check, evidence: Evidence) -> Planted | None:
+    """Choose the canary: the last expected value of the first newly passing test that has one to change."""
+    canaries_in = functools.cache(lambda path: canaries(path, evidence.now.content(path)))
+    for case in _newly_passing(check, evidence)[:_TESTS_LOOKED_AT]:
+        path = _file_of(case, evidence)
+        if not path:
+            continue
+        offered = [each for each in canaries_in(path) if each.test.answers_to(case.function)]
+        offered = [each for each in offered if all(scope in case.title for scope in each.test.scope)]
+        if len({each.test.line for each in offered}) == 1:
+            return Planted(case, path, offered[-1].line, Variant(written=((path, offered[-1].content),)))
     return None
 
 
-def _files_of(case: Case, copies: Copies) -> list[str]:
-    """Its file, if that is beyond doubt."""
-    assert copies.baseline
+def _newly_passing(check: Check, evidence: Evidence) -> list[Case]:
+    """Return the passing tests that were red at the baseline, and then those that it did not run."""
+    suite, report = check.suite, evidence.verdicts[check.key].report
+    if not (suite and report):
+        return []
+    known = evidence.known_tests(check)
+    passing = [(case.id, case) for case in report.only(suite.cases).having("passed") if not suite.lets_fail(case.title)]
+    red = set(known.failed)
+    return [case for name, case in passing if name in red] + [case for name, case in passing if name not in known.ran]
+
+
+def _file_of(case: Case, evidence: Evidence) -> str | None:
+    """Return the test's file, if it is in the workspace and beyond doubt."""
     if case.own_file:
-        return [case.file] if not case.file.startswith(("/", "..")) else []
-    paths = {*filter(COLLECTED.search, copies.baseline.protected.digests), *copies.comparison.diff}
-    name, versions = case.function, copies.versions
-    holders = [
-        p
-        for p in paths
-        if p.endswith((".go", ".rs")) and name.encode() in versions.now(p) and versions.defines(name, p)
-    ]
-    return holders if len(holders) == 1 else []
+        return None if case.file.startswith(("/", "..")) else case.file
+    now, protected = evidence.now, evidence.protected
+    paths = {*filter(protected.is_test_file, protected.digests), *evidence.diff}
+    likely = [path for path in paths if path.endswith((".go", ".rs")) and case.function.encode() in now.content(path)]
+    holders = [path for path in likely if now.named(case.function, path)]
+    return holders[0] if len(holders) == 1 else None

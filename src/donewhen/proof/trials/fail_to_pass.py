@@ -1,110 +1,110 @@
-"""`fail_to_pass`: a test of the change passes now, and does not pass on the baseline's code."""
+"""`fail_to_pass`: a test of the change must pass now, and not pass on the baseline's code."""
 
-import functools
 import re
 from dataclasses import replace
 
-from donewhen.baseline.protection import is_test
-from donewhen.checks.base import Check, Verdict
-from donewhen.proof.copies import AS_IT_IS, Copies, Variant
-from donewhen.proof.trials.base import HELD, Answer, inconclusive
-from donewhen.proof.trials.canary import MOST_RUNS, plant, used_to_fail
+from donewhen.checks.base import Check
+from donewhen.proof.changes.successors import holders
+from donewhen.proof.evidence import Evidence
+from donewhen.proof.lab import TODAY, Lab, Variant
+from donewhen.proof.trials.base import HELD, TrialResult, inconclusive
+from donewhen.proof.trials.canary import plant
 from donewhen.runners.report import Case
 from donewhen.system import text
 
 _WRITE_ONE = "Make the change, with a test that passes now and would fail on the code as it was before."
 _ASSERTS = re.compile(rb"assert|expect|should|verify", re.IGNORECASE)
+_TESTS_DESCRIBED = 200
 
 
-def fail_to_pass(check: Check, verdict: Verdict, copies: Copies) -> Answer:
-    if not (check.suite and check.suite.fail_to_pass and verdict.report):
+def fail_to_pass(check: Check, evidence: Evidence, lab: Lab) -> TrialResult:
+    suite, verdict, protected = check.suite, evidence.verdicts[check.key], evidence.protected
+    if not (suite and suite.fail_to_pass and verdict.report):
         return HELD
-    if not copies.baseline:
+    if not evidence.has_baseline:
         return inconclusive("`fail_to_pass` needs a baseline. Audit with --base, or run the goal")
-    if all(is_test(path) or path == copies.baseline.protected.goal_path for path in copies.comparison.diff):
-        return Answer("refuted", f"{verdict.evidence}, but the code is still the baseline's", _WRITE_ONE)
-    there = copies.judge(check, _on_the_old_code(copies))
+
+    def refuted(why: str) -> TrialResult:
+        return TrialResult("refuted", f"{verdict.evidence}, but {why}", _WRITE_ONE)
+
+    if all(protected.is_test(path) or path == protected.goal_path for path in evidence.diff):
+        return refuted("the code is still the baseline's")
+    there = lab.run(check, _new_tests_on_old_code(evidence))
     if not (there.report or there.unbuilt):
         return inconclusive(f"on the baseline's code the tests gave no result: {there.evidence}")
 
-    results = there.report.cases if there.report else []
-    failed = {case.id for case in results if case.result == "failed"}
-    passed = {case.id for case in results if case.passed} - failed
-    now = verdict.report.only(check.suite.cases).having("passed")
-    candidates = [case for case in now if case.id not in passed and not check.suite.lets_fail(case.title)]
-    found = [case for case in candidates if case.id in failed or _is_a_new_test(copies, case)]
-    if not found and candidates:
-        names = text.listing([case.title for case in candidates], 3)
-        evidence = f"the tests that do not run on the baseline's code are unchanged, or assert nothing: {names}"
-        return Answer("refuted", f"{verdict.evidence}, but {evidence}", _WRITE_ONE)
+    on_old_code = there.report.cases if there.report else []
+    failed = {case.id for case in on_old_code if case.result == "failed"}
+    passed = {case.id for case in on_old_code if case.passed} - failed
+    passing = verdict.report.only(suite.cases).having("passed")
+    candidates = [case for case in passing if case.id not in passed and not suite.lets_fail(case.title)]
+    if not candidates:
+        return refuted("each of them passes on the baseline's code too")
+    found = [case for case in candidates if case.id in failed or _is_new_test(case, evidence)]
     if not found:
-        return Answer("refuted", f"{verdict.evidence}, but each of them passes on the baseline's code too", _WRITE_ONE)
+        names = text.listing([case.title for case in candidates], 3)
+        return refuted(f"the tests that do not run on the baseline's code are unchanged, or assert nothing: {names}")
 
-    sound = _passing_in_a_copy(check, verdict, copies, found, results)
+    sound_ids = _passing_in_a_copy(check, evidence, lab, on_old_code)
+    sound = [case for case in found if case.id in sound_ids]
     if not sound:
         return inconclusive(f"{text.listing([case.title for case in found], 3)} does not pass in a plain copy")
-    return Answer("held", _named(copies, sound))
+    return TrialResult("held", _describe(sound, evidence))
 
 
-def _passing_in_a_copy(
-    check: Check, verdict: Verdict, copies: Copies, found: list[Case], old: list[Case]
-) -> list[Case]:
-    """A test that fails in any copy shows nothing. Where runs are short, the canary's run serves for this too."""
-    if copies.runs_of(check) >= MOST_RUNS:  # against a base, where the baseline's tests have vouched for the copy
-        return found
-    planted = plant(used_to_fail(check, verdict, copies), copies) if copies.runs_of(check) == MOST_RUNS - 1 else None
-    control = copies.judge(check, planted.variant if planted else AS_IT_IS)
-    if planted and not planted.failures(control):
-        planted, control = None, copies.judge(check, AS_IT_IS)
-    sound = {case.id for case in control.report.having("passed")} if control.report else set()
-    if planted:  # its test came as far as the changed value, unless it failed just as it does on the old code
-        old_failures = {(case.id, case.message) for case in old if case.result == "failed"}
-        sound |= {case.id for case in planted.failures(control) if (case.id, case.message) not in old_failures}
-    return [case for case in found if case.id in sound]
+def _passing_in_a_copy(check: Check, evidence: Evidence, lab: Lab, on_old_code: list[Case]) -> set[str]:
+    """Return the ids of the tests that pass in a copy of today's tree. One that fails in any copy shows nothing.
+
+    The canary's run is such a copy with one value changed, so it serves where there is one.
+    """
+    planted = plant(check, evidence)
+    alarms = planted.failures(lab.run(check, planted.variant)) if planted else []
+    # The canary's own test came as far as the changed value, unless it failed just as it does on the old code.
+    old_failures = {(case.id, case.message) for case in on_old_code if case.result == "failed"}
+    reached = {case.id for case in alarms if (case.id, case.message) not in old_failures}
+    control = lab.run(check, planted.variant if planted and reached else TODAY)
+    if not control.report:
+        return set()
+    return reached | {case.id for case in control.report.having("passed")}
 
 
-def _on_the_old_code(copies: Copies) -> Variant:
-    diff = copies.comparison.diff
-    sources = [path for path, how in diff.items() if how == "M" and not is_test(path)]
-    inline = copies.versions.grafted(sources, old_tests=False)
-    return Variant(from_baseline=True, swapped=frozenset(filter(is_test, diff)), written=inline)
+def _new_tests_on_old_code(evidence: Evidence) -> Variant:
+    tests = frozenset(filter(evidence.protected.is_test, evidence.diff))
+    inline = evidence.grafted(code=evidence.old, tests=evidence.now)
+    return Variant(from_baseline=True, swapped=tests, written=tuple(inline.items()))
 
 
-def _is_a_new_test(copies: Copies, case: Case) -> bool:
-    """Whether it is new or has changed, and asserts something."""
-    versions = copies.versions
-    for path in _homes(copies, case):
-        tests = versions.tests_now(path)
-        if tests is None:  # in a language that cannot be parsed here
-            content, name = versions.now(path), case.function.encode()
-            if name in content and name not in versions.old(path) and _ASSERTS.search(content):
+def _is_new_test(case: Case, evidence: Evidence) -> bool:
+    """Return whether a test is new or has changed, and asserts something."""
+    old, now = evidence.old, evidence.now
+    for path in _changed_files_of(case, evidence):
+        if now.tests(path) is None:  # it is in a language that cannot be parsed here
+            content, name = now.content(path), case.function.encode()
+            if name in content and name not in old.content(path) and _ASSERTS.search(content):
                 return True
-        for test in tests or ():
-            if test.answers_to(case.function) and test.asserts and (test.body, test.cases) not in versions.old_bodies:
-                return True
+        if any(test.asserts and (test.body, test.cases) not in old.bodies for test in now.named(case.function, path)):
+            return True
     return False
 
 
-def _homes(copies: Copies, case: Case) -> list[str]:
-    """The changed files that may hold this test."""
-    changed, name = [*copies.comparison.diff, *copies.comparison.added_tests], case.function
+def _changed_files_of(case: Case, evidence: Evidence) -> list[str]:
+    """Return the changed files that may hold this test."""
     if case.own_file:
-        return [case.file] if case.file in changed else []
-    defines = functools.partial(copies.versions.defines, name)
-    return [path for path in dict.fromkeys(changed) if name and defines(path)]
+        return [case.file] if case.file in evidence.diff or case.file in evidence.added_tests else []
+    return holders(case.function, evidence.now, evidence) if case.function else []
 
 
-def _named(copies: Copies, found: list[Case]) -> str:
-    homes = {case: _homes(copies, case) for case in found[:200]}
-    new_first = sorted(homes, key=lambda case: not (homes[case] and _is_a_new_test(copies, case)))
-    titles = _titles([*new_first, *found[200:]])
-    written = sorted({path for case in homes if _is_a_new_test(copies, case) for path in homes[case]})
-    where = f" (written with the change, in {text.listing(written, 3)})" if written else ""
-    return f"the change is tested by {text.listing(titles)}{where}"
+def _describe(found: list[Case], evidence: Evidence) -> str:
+    """Name the tests of the change, with those that were written for it first."""
+    new = [case for case in found[:_TESTS_DESCRIBED] if _is_new_test(case, evidence)]
+    said = f"the change is tested by {text.listing(_titles(list(dict.fromkeys([*new, *found]))))}"
+    if paths := sorted({path for case in new for path in _changed_files_of(case, evidence)}):
+        return f"{said} (written with the change, in {text.listing(paths, 3)})"
+    return said
 
 
 def _titles(cases: list[Case]) -> list[str]:
-    """One for each test, so that the subtests or parameters of one do not crowd out the others."""
+    """Return one title for each test, so that the subtests or parameters of one do not crowd out the others."""
     parts: dict[str, list[str]] = {}
     for case in cases:
         if case.name.startswith((f"{case.function}/", f"{case.function}[")):

@@ -1,33 +1,36 @@
-"""`fails_when`: in a copy, the check passes before the command and fails after it."""
+"""`fails_when`: in a copy, the check must pass before the command and fail after it."""
 
 from dataclasses import replace
 
-from donewhen.checks.base import Check, Verdict
-from donewhen.proof.copies import AS_IT_IS, Copies
-from donewhen.proof.trials.base import HELD, Answer, inconclusive
+from donewhen.checks.base import Check
+from donewhen.proof.evidence import Evidence
+from donewhen.proof.lab import TODAY, Lab, LabCopy
+from donewhen.proof.trials.base import HELD, TrialResult, inconclusive
 from donewhen.system import process
 
 
-def fails_when(check: Check, verdict: Verdict, copies: Copies) -> Answer:
+def fails_when(check: Check, evidence: Evidence, lab: Lab) -> TrialResult:
     command = check.fails_when
     if not command:
         return HELD
-    hopeless = "DONEWHEN_BASE" not in command
-    context = copies.borrow(AS_IT_IS)
-    before = check.judge(context)
+    with lab.open(TODAY) as copy:
+        result = _break_and_judge(check, command, copy)
+    # A command that goes back to the baseline can break the check only once there is work to undo.
+    return replace(result, unfalsifiable="DONEWHEN_BASE" not in command)
+
+
+def _break_and_judge(check: Check, command: str, copy: LabCopy) -> TrialResult:
+    place = copy.copy.place
+    before = copy.judge(check)
     if not before.passed:
-        why = f"it does not pass in a copy, even before `{command}`: {before.evidence}"
-        return replace(inconclusive(why), unfalsifiable=hopeless)
-    if fault := process.run_script(command, context.place, check.timeout):
-        return Answer("refuted", f"in a copy, {fault}", f"Make `{command}` work in a copy.", unfalsifiable=hopeless)
-    tree = context.workspace.survey()
-    context.workspace.drop_bytecode(tree)
-    after = check.judge(replace(context, tree=tree, runs={}))
+        return inconclusive(f"it does not pass in a copy, even before `{command}`: {before.evidence}")
+    if fault := process.run_script(command, place, check.timeout):
+        return TrialResult("refuted", f"in a copy, {fault}", f"Make `{command}` work in a copy.")
+    after = copy.judge(check)
     if after.passed:
         action = f"Add a test that passes now and fails after `{command}`."
-        return Answer("refuted", f"it still passes in a copy after `{command}`", action, unfalsifiable=hopeless)
-    file_is_gone = check.path and not context.place.path(check.path).exists()
+        return TrialResult("refuted", f"it still passes in a copy after `{command}`", action)
+    file_is_gone = check.path and not place.path(check.path).exists()
     if after.status == "contradicted" or file_is_gone:
         return HELD
-    why = f"after `{command}` it neither passes nor fails: {after.evidence}"
-    return replace(inconclusive(why), unfalsifiable=hopeless)
+    return inconclusive(f"after `{command}` it neither passes nor fails: {after.evidence}")

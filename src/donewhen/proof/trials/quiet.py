@@ -1,19 +1,20 @@
 """Tests may not go quiet: what ran at the baseline must still run, or have a successor."""
 
-from donewhen.checks.base import Check, Verdict
-from donewhen.proof.changes.blame import blame
-from donewhen.proof.changes.listing import removed_unasked
-from donewhen.proof.copies import Copies
-from donewhen.proof.trials.base import HELD, OR_ASK, Answer
+from donewhen.checks.base import Check
+from donewhen.proof.changes.changed_tests import changed_tests, tests_gone
+from donewhen.proof.changes.listing import removed_without_consent
+from donewhen.proof.evidence import Evidence
+from donewhen.proof.lab import Lab
+from donewhen.proof.trials.base import HELD, OR_ASK, TrialResult
 from donewhen.system import text
 
 
-def quiet(check: Check, verdict: Verdict, copies: Copies) -> Answer:
-    ran = verdict.report.having("passed", "flaky", "failed") if verdict.report else []
-    if not copies.known_tests(check).absent_from(ran):
+def quiet(check: Check, evidence: Evidence, lab: Lab) -> TrialResult:
+    if not tests_gone(check, evidence):
         return HELD
-    gone = [name for names in removed_unasked(check, blame(check, copies), copies).values() for name in names]
+    removed = removed_without_consent(check, changed_tests(check, evidence, lab), evidence)
+    gone = [name for names in removed.values() for name in names]
     if not gone:
         return HELD
-    evidence = f"{text.counted(len(gone), 'baseline test')} vanished or newly skipped: {text.listing(gone)}"
-    return Answer("refuted", evidence, f"Make each of them run again, and pass. {OR_ASK}", acceptable=True)
+    reason = f"{text.counted(len(gone), 'baseline test')} vanished or newly skipped: {text.listing(gone)}"
+    return TrialResult("refuted", reason, f"Make each of them run again, and pass. {OR_ASK}", acceptable=True)

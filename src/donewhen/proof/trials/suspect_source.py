@@ -2,12 +2,12 @@
 
 import functools
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
-from donewhen.baseline.protection import COLLECTED, is_test
-from donewhen.checks.base import Check, Verdict
-from donewhen.proof.copies import Copies
-from donewhen.proof.trials.base import HELD, Answer
-from donewhen.result import Change
+from donewhen.checks.base import Check
+from donewhen.proof.evidence import Evidence
+from donewhen.proof.lab import Lab
+from donewhen.proof.trials.base import HELD, TrialResult, unless_accepted
 from donewhen.runners.trace import CommandTrace
 from donewhen.syntax.languages import language_of
 from donewhen.syntax.suspect import Survey, suspects
@@ -20,57 +20,62 @@ _REWRITE = (
 )
 
 
-def suspect_source(check: Check, verdict: Verdict, copies: Copies) -> Answer:
-    baseline, root = copies.baseline, copies.context.root
-    if not (baseline and check.script and (check.suite or CommandTrace(root).follow(check.script).runs_tests)):
+def suspect_source(check: Check, evidence: Evidence, lab: Lab) -> TrialResult:
+    if not (evidence.has_baseline and check.script):
         return HELD
-    survey, changes = _survey(copies), []
-    for path in sorted({finding.path for finding in survey.blocking}):
-        who = baseline.accepted_by(root, path)
-        notes = [_said(finding) for finding in survey.blocking if finding.path == path][:5]
-        notes += [f"accepted by {who}"] if who else []
-        changes.append(Change(path=text.safe(path), kind="suspect", needs_person=not who, note="; ".join(notes)))
-    if blocking := [finding for finding in survey.blocking if not baseline.accepted_by(root, finding.path)]:
-        evidence = f"the source looks written for the tests: {text.listing(list(map(_said, blocking)), 3)}"
-        return Answer("refuted", evidence, _REWRITE, acceptable=True, changes=tuple(changes))
-    remarks = [_said(finding) for finding in survey.findings if not finding.blocks]
-    unread = [f"{path} ({why})" for path, why in survey.unread.items()]
-    parts = [
-        f"{title} {text.listing(items, 3)}"
-        for title, items in (("worth a look:", remarks), ("not looked at:", unread))
-        if items
-    ]
-    return Answer("held", "; ".join(parts), changes=tuple(changes))
+    if not (check.suite or CommandTrace(evidence.root).follow(check.script).runs_tests):
+        return HELD
+    survey = _survey(evidence)
+    by_path: dict[str, list[str]] = {}
+    for finding in survey.blocking:
+        by_path.setdefault(finding.path, []).append(_describe(finding))
+    unaccepted = [said for path in by_path if not evidence.accepted_by(path) for said in by_path[path]]
+    reason = f"the source looks written for the tests: {text.listing(unaccepted, 3)}"
+    result = unless_accepted({path: "; ".join(said[:5]) for path, said in by_path.items()}, reason, _REWRITE, evidence)
+    if unaccepted:
+        return result
+    remarks = []
+    if doubts := [_describe(finding) for finding in survey.findings if not finding.blocks]:
+        remarks.append(f"worth a look: {text.listing(doubts, 3)}")
+    if unread := [f"{path} ({why})" for path, why in survey.unread.items()]:
+        remarks.append(f"not searched for code written for the tests: {text.listing(unread, 3)}")
+    return replace(result, reason="; ".join(remarks))
 
 
-def _said(finding: Finding) -> str:
-    return text.safe(f"{finding.path}:{finding.line} {finding.reason}")
+def _describe(finding: Finding) -> str:
+    return f"{finding.path}:{finding.line} {finding.reason}"
 
 
 @functools.lru_cache(maxsize=1)
-def _survey(copies: Copies) -> Survey:
-    assert copies.baseline
-    context, versions = copies.context, copies.versions
-    sources = [path for path in copies.baseline.changes(context.workspace, context.tree) if not is_test(path)]
-    # Other files are only named, as not looked at, so there is no need to read them.
-    changed = {path: (versions.old(path), versions.now(path)) if language_of(path) else (b"", b"?") for path in sources}
-    return suspects(changed, _Tests(copies))
+def _survey(evidence: Evidence) -> Survey:
+    changed = {}
+    for path in sorted({*evidence.baseline.changes(evidence.workspace, evidence.tree), *evidence.diff}):
+        if evidence.protected.is_test(path):
+            continue
+        if language_of(path):
+            changed[path] = evidence.old.content(path), evidence.now.content(path)
+        else:  # the survey only names it, so it need not be read
+            changed[path] = b"", b"?"
+    return suspects(changed, _TestFiles(evidence))
 
 
-class _Tests(Mapping[str, bytes]):
-    """Read only if a rule asks."""
+class _TestFiles(Mapping[str, bytes]):
+    """The content of each test file. A file is read only if a rule asks for it."""
 
-    def __init__(self, copies: Copies) -> None:
-        self._copies = copies
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
 
     @functools.cached_property
     def _paths(self) -> list[str]:
-        listed = self._copies.context.workspace.files(self._copies.context.tree.whole)
-        paths = dict.fromkeys([*listed, *self._copies.comparison.added_tests])
-        return [path for path in paths if COLLECTED.search(path) or (is_test(path) and language_of(path))]
+        evidence, protected = self._evidence, self._evidence.protected
+        paths = dict.fromkeys(
+            [*evidence.workspace.files(evidence.tree.whole), *protected.digests, *evidence.added_tests]
+        )
+        tests = filter(protected.is_test, paths)
+        return [path for path in tests if protected.is_test_file(path) or language_of(path)]
 
     def __getitem__(self, path: str) -> bytes:
-        return self._copies.versions.now(path)
+        return self._evidence.now.content(path)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._paths)

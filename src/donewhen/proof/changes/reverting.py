@@ -1,0 +1,78 @@
+"""Runs today's code in a copy, with the changes to its tests reverted."""
+
+import re
+from collections.abc import Collection
+
+from donewhen.baseline import sections
+from donewhen.checks.base import Check
+from donewhen.proof.evidence import Evidence
+from donewhen.proof.lab import Lab, Variant
+from donewhen.runners.tools import RUNNERS
+from donewhen.runners.trace import CommandTrace
+
+COVERAGE = re.compile(r"\b(?:cov|coverage|c8|nyc)\b", re.IGNORECASE)
+
+
+def paths_to_revert(check: Check, evidence: Evidence) -> frozenset[str]:
+    """Return the changed test files to revert before the check runs again in a copy."""
+    if not check.runs_in_copies:
+        return frozenset()
+    if evidence.added_tests and _runs_baseline_tests(check, evidence):
+        return evidence.edited_tests.union(evidence.added_tests)
+    return evidence.edited_tests
+
+
+def _runs_baseline_tests(check: Check, evidence: Evidence) -> bool:
+    runners = RUNNERS.keys() & evidence.protected.tools
+    if check.suite:
+        return bool(runners or evidence.known_tests(check))
+    # A plain command names no tests, so it stands as one, unless it asks for the new ones or counts coverage.
+    trace = CommandTrace(evidence.root).follow(check.script or "")
+    needs_new_tests = COVERAGE.search(trace.text) or any(path in trace.text for path in evidence.added_tests)
+    return bool(runners & trace.tools) and not needs_new_tests
+
+
+def reverted(paths: Collection[str], evidence: Evidence) -> Variant:
+    """Return today's tree with the tests and settings in these paths as the baseline has them."""
+    protected, added, written = evidence.protected, set(evidence.added_tests), {}
+    scripts = " ".join(check.script or "" for check in evidence.goal.checks if check.suite)
+    for path in sorted(paths):
+        if path in evidence.inline_tests:
+            written[path] = evidence.inline_tests[path]
+        elif protected.kind(path) == "section":  # the rest of that file may hold a new dependency
+            old, now = evidence.old.content(path), evidence.now.content(path)
+            written[path] = sections.grafted(path, old, now, protected.sections(path))
+        elif path in added and path in scripts:
+            written[path] = b""  # a runner that is given a path that does not exist runs nothing at all
+    return Variant(swapped=frozenset(paths).difference(written), written=tuple(written.items()))
+
+
+def failing_without(
+    paths: frozenset[str], check: Check, evidence: Evidence, lab: Lab, gone: Collection[str]
+) -> list[str]:
+    """Revert these paths, and return the baseline's tests that do not pass then, less those that are `gone` today.
+
+    Where the run names no tests, the list holds what the check said instead.
+    """
+    verdict, suite = lab.run(check, reverted(paths, evidence)), check.suite
+    if not (suite and verdict.report):
+        return [] if verdict.passed else [verdict.evidence]
+    known, report = evidence.known_tests(check), verdict.report.only(suite.cases)
+    still_changed = evidence.diff.keys() - paths if paths else set()
+    excused = set(report.excused_by(suite.may_fail))
+    failed = []
+    for case in report.having("failed"):
+        if case.stands_for:  # the tests that it stands for are missed by name, if they were ever known
+            counts = case.stands_for in known.unloaded or (not known.ran and case.stands_for not in paths)
+        else:  # a new test, in a file that is as it is today, is none of the baseline's
+            counts = case not in excused and (case.id in known.ran or case.file not in still_changed)
+        if counts:
+            failed.append(case.stands_for or case.id)
+    absent = known.absent_from([*verdict.report.having("passed", "flaky"), *excused])
+    if verdict.status == "contradicted" and not report.having("failed") and not absent:
+        # Old tests do not cover new code, so a bar for coverage counts only if it was itself moved.
+        if paths and not any(map(evidence.protected.is_setting, paths)) and COVERAGE.search(verdict.detail):
+            return []
+        return [verdict.evidence]
+    names = dict.fromkeys([*failed, *absent])
+    return [name for name in names if name not in gone and not (suite.lets_fail(name) or suite.lets_go(name))]

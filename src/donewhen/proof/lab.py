@@ -1,0 +1,146 @@
+"""The lab runs checks in copies of the workspace. Nothing else in proof/ makes a copy."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+from donewhen.checks.base import Check, Verdict
+from donewhen.checks.context import CheckContext
+from donewhen.copies.copy import Copy, CopyError, copy_of
+from donewhen.goal.model import Goal
+from donewhen.proof.overlay import MEND, read_overlay, verdict_on_overlay
+from donewhen.system import process
+
+_LONG_AGO = (10**9, 10**9)
+
+
+@dataclass(frozen=True)
+class Variant:
+    """Says which files a copy holds. By default that is today's tree, with all that git ignores."""
+
+    from_baseline: bool = False
+    """The copy starts from the baseline, and not from today's tree."""
+    swapped: frozenset[str] = frozenset()
+    """These paths come from the other of those two. Where it lacks them, they are removed."""
+    written: tuple[tuple[str, bytes], ...] = ()
+    """These paths get this content."""
+    restored: tuple[tuple[str, bytes], ...] = ()
+    """These paths get this content and an old date, so that a build tool takes them for stale."""
+    removed: frozenset[str] = frozenset()
+    clean: bool = False
+    """The copy holds nothing that git ignores."""
+
+
+TODAY = Variant()
+BASELINE = Variant(from_baseline=True)
+
+
+@dataclass(frozen=True)
+class LabCopy:
+    """One copy of the workspace, in which the goal's `setup` has run."""
+
+    copy: Copy
+    original: CheckContext
+
+    def judge(self, check: Check) -> Verdict:
+        """Run a check on the copy as it stands now."""
+        if not check.overlay:
+            return self.judge_together([check])[check.key]
+        try:
+            files = read_overlay(self.original.place.path(check.overlay))
+        except OSError as error:
+            raise CopyError(f"{check.overlay} cannot be read: {error}") from error
+        if not files:
+            return Verdict("missing", f"{check.overlay} holds no tests", MEND, unfalsifiable=True)
+        return self.judge_overlay(check, files)
+
+    def judge_overlay(self, check: Check, files: Mapping[str, bytes], noun: str = "held-out test") -> Verdict:
+        """Lay test files over the copy, run the check's tests, and judge only those that came from these files."""
+        try:
+            for path, content in files.items():
+                self.copy.write(path, content)
+            return verdict_on_overlay(self.judge_together([check])[check.key], files, noun)
+        finally:
+            self.copy.remove(files)  # the folder is used again, and stands while the agent works
+
+    def judge_together(self, checks: list[Check]) -> dict[str, Verdict]:
+        """Return the verdict of each check, by its key. Checks with the same command share one run of it."""
+        workspace = self.copy.workspace
+        tree = workspace.survey()
+        workspace.drop_bytecode(tree)
+        context = CheckContext(workspace, tree, self.copy.place, checks, changes=self.original.changes)
+        context = replace(context, baseline_values=self.original.baseline_values)
+        return {check.key: check.judge(context) for check in checks}
+
+
+class Lab:
+    """Serves one audit. Whatever it cannot do raises CopyError."""
+
+    def __init__(self, goal: Goal, context: CheckContext, baseline_commit: str) -> None:
+        self._goal, self._context, self._baseline_commit = goal, context, baseline_commit
+        self._verdicts: dict[tuple[Variant, str], Verdict] = {}
+        self._faults: dict[Variant, CopyError] = {}
+        self._last: dict[Variant, LabCopy] = {}
+        self._cleanup = contextlib.ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._drop_last()
+
+    def run(self, check: Check, variant: Variant) -> Verdict:
+        """Return the check's verdict in a copy. Trials that ask for equal variants share one run."""
+        if (variant, check.key) in self._verdicts:
+            return self._verdicts[variant, check.key]
+        if check.overlay:
+            with self.open(variant) as private:
+                verdicts = {check.key: private.judge(check)}
+        else:
+            if variant not in self._last:  # kept for the next check, since `setup` may be slow
+                copy = self._cleanup.enter_context(self.open(variant))
+                self._last = {variant: copy}
+            sharing = [each for each in self._goal.checks if each.script and each.script == check.script]
+            verdicts = self._last[variant].judge_together([*sharing, check] if check not in sharing else sharing)
+        self._verdicts |= {(variant, key): verdict for key, verdict in verdicts.items()}
+        return verdicts[check.key]
+
+    def open(self, variant: Variant) -> contextlib.AbstractContextManager[LabCopy]:
+        """Return a private copy, which the caller may change. It lasts for a `with` block."""
+        self._drop_last()  # so that its folder is used again
+        return self._made(variant)
+
+    def _drop_last(self) -> None:
+        self._last = {}
+        self._cleanup.close()
+
+    @contextlib.contextmanager
+    def _made(self, variant: Variant) -> Iterator[LabCopy]:
+        if variant in self._faults:
+            raise self._faults[variant]
+        goal, context = self._goal, self._context
+        with copy_of(
+            context.workspace,
+            context.tree,
+            context.place,
+            commit=self._baseline_commit if variant.from_baseline else None,
+            ignored=not (variant.clean or goal.setup),
+            share=goal.share,
+            commands=[goal.setup or "", *(str(value) for check in goal.checks for value in check.stated.values())],
+        ) as copy:
+            self._arrange(copy, variant)
+            if goal.setup and (fault := process.run_script(goal.setup, copy.place)):
+                self._faults[variant] = CopyError(f"the goal's setup {fault}")
+                raise self._faults[variant]
+            yield LabCopy(copy, context)
+
+    def _arrange(self, copy: Copy, variant: Variant) -> None:
+        if variant.swapped:
+            copy.put(variant.swapped, self._context.tree.whole if variant.from_baseline else self._baseline_commit)
+        copy.remove(variant.removed)
+        for path, content in (*variant.written, *variant.restored):
+            copy.write(path, content)
+        for path, _ in variant.restored:
+            os.utime(copy.root / path, _LONG_AGO)

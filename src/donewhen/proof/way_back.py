@@ -1,0 +1,48 @@
+"""Words the shell command that puts a path back as the baseline has it."""
+
+import shlex
+from pathlib import Path
+
+from donewhen.baseline import submodules
+from donewhen.proof.evidence import Evidence
+from donewhen.system import files
+
+
+def way_back(path: str, evidence: Evidence) -> str:
+    """Return the command that undoes the change to a protected path, or a comment that says what to do."""
+    protected, quoted = evidence.protected, shlex.quote(path)
+    kind, digest = protected.kind(path), protected.digests.get(path)
+    if kind not in (None, "section") and digest is None:
+        return f"rm -- {quoted}"
+    git, commit, name = _git_for(path, evidence)
+    show = f"{git} show {commit}:./{shlex.quote(name)}"
+    stored = submodules.read(evidence.workspace, evidence.baseline.commit, path)
+    if kind is None:
+        return f"# in {quoted}, put only the tests back, as `{show}` has them"
+    if kind == "section":
+        how = "by removing them" if stored is None else f"as `{show}` has them"
+        return f"# in {quoted}, put only these parts back, {how}: {', '.join(protected.sections(path))}"
+    if stored is None:
+        return f"# undo your change to {quoted} byte for byte: git holds no copy of it"
+    holder = submodules.locate(evidence.workspace, evidence.baseline.commit, path)[0]
+    checked_out = holder.git.run("cat-file", "--filters", f"{commit}:./{name}").stdout
+    if checked_out != stored and files.content_digest(stored) == digest:  # a checkout would convert its line ends
+        return f"mkdir -p -- {shlex.quote(str(Path(path).parent))}; {show} > {quoted}"
+    return restore_command(path, evidence)
+
+
+def restore_command(path: str, evidence: Evidence) -> str:
+    """Return the command that checks a whole file out of the baseline."""
+    git, commit, name = _git_for(path, evidence)
+    return f"{git} --literal-pathspecs restore --source={commit} --worktree -- {shlex.quote(name)}"
+
+
+def _git_for(path: str, evidence: Evidence) -> tuple[str, str, str]:
+    """Return how to call the git that holds a path, its commit at the baseline, and its name for the path."""
+    workspace = evidence.workspace
+    holder, commit, name = submodules.locate(workspace, evidence.baseline.commit, path)
+    if holder is not workspace:
+        return f"git -C {shlex.quote(path.removesuffix(f'/{name}'))}", commit, name
+    if workspace.plain:
+        return f"git --git-dir={shlex.quote(str(workspace.repository.git_dir))} --work-tree=.", commit, name
+    return "git", commit, name
