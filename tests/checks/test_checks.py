@@ -9,6 +9,7 @@ import unicodedata
 
 import pytest
 
+from donewhen.system.sandbox import best_kind
 from support import FIX, PYTEST, SHOP, Project, ended, free_port, row
 
 
@@ -258,3 +259,9 @@ def test_audit_against_a_base_that_git_checks_out_with_crlf(tmp_path, change, ou
     project.sh(f"rm shop.py tests/*.py; git checkout -q -b pr; git checkout .; {FIX}; {change}")
     result = ended(project.goal(PYTEST).commit().audit(base="main"), outcome)
     assert outcome == "unproved" or row(result, "protected-files").evidence == "no protected path differs"
+
+
+@pytest.mark.skipif(best_kind() != "bubblewrap", reason="bubblewrap does not work here")
+def test_a_refused_write_is_named_with_the_line_that_allows_it(repo):
+    found = row(repo.goal("touch .git/hooks/pre-commit").audit())
+    assert found.status == "contradicted" and "sandbox: {write: [" in found.evidence

@@ -13,6 +13,8 @@ from donewhen.errors import UsageError
 from donewhen.goal.model import Goal
 from donewhen.runners.report import named_by
 from donewhen.runners.starters import starters
+from donewhen.workspace.workspace import look_at
+from support import unconfined
 
 OK = "def test_ok(): pass\n"
 SCRIPT = '{"scripts": {"test": "jest"}}'
@@ -30,6 +32,11 @@ def write(files):
     for name, content in files.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(content)
+
+
+def found_here():
+    with look_at(Path.cwd()) as workspace:
+        return find_suite(workspace.root, workspace, unconfined(workspace.root, os.environ))
 
 
 def goal():
@@ -80,7 +87,7 @@ def test_unittest_where_pytest_runs_nothing(own_environment):
     write({"tests/testsum.py": "import unittest\nclass A(unittest.TestCase):\n    def test_a(self): pass\n"})
     if own_environment:
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", ".venv"], check=True)
-    suite = find_suite(Path.cwd())
+    suite = found_here()
     assert suite.check.tests == ".venv/bin/" * own_environment + "python -m unittest discover -s tests"
     assert suite.verdict.evidence == "1 test passed"
 
@@ -129,7 +136,7 @@ def test_one_line_stays_as_it_was_typed(words):
 
 def test_package_in_src_that_is_not_installed():
     write({"src/calc.py": "", "tests/test_a.py": f"import calc\n{OK}"})
-    assert find_suite(Path.cwd()).check.tests == "PYTHONPATH=src pytest -q"
+    assert found_here().check.tests == "PYTHONPATH=src pytest -q"
 
 
 def test_names_the_cause_when_no_test_loads(capsys):

@@ -12,7 +12,7 @@ from donewhen.agents.handshake import Ending
 from donewhen.report import markdown
 from donewhen.report.contract import prose
 from donewhen.system import text
-from donewhen.system.output import KEPT, Lines, Log
+from donewhen.system.output import KEPT, Ends, Lines, Log, shortened
 from support import RECORD
 
 
@@ -128,3 +128,12 @@ def test_text_stays_text_in_markdown(words):
     assert "".join(child.content for child in inline) == plain
     assert {c.type for t in parser.parse("x " + prose(words)) for c in t.children or ()} <= {"text", "code_inline"}
     assert [token.type for token in parser.parse(text.fenced(words))] == ["fence"]
+
+
+def test_raw_text_keeps_a_secret_whole_or_not_at_all(monkeypatch):
+    monkeypatch.setenv("X_KEY", "12345678")
+    ends = Ends(10)
+    for chunk in (b"start ", b"x" * 50, b" 12345678"):
+        ends.write(chunk)
+    assert ends.read() == "start xxxx\nx 12345678"
+    assert [shortened("a 12345678 b", size) for size in (9, 10)] == ["a ", "a 12345678"]

@@ -29,6 +29,8 @@ class Ran:
     """Whether the output says that tests could not be built or loaded."""
     unproved_step: str
     """If tests failed, this says what else in the command may have failed or been skipped. It is "" if nothing."""
+    refused_write: str | None = None
+    """This names a write that the sandbox refused, and the line of the goal that allows it."""
     stdout: str = ""
     """It is kept only where a check reads it apart from stderr."""
     has_stderr: bool = False

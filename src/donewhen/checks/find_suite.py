@@ -6,15 +6,14 @@ from pathlib import Path
 
 from donewhen.checks.base import Verdict
 from donewhen.checks.context import CheckContext
+from donewhen.checks.run import DEFAULT_REPORT
 from donewhen.checks.tests import Tests
-from donewhen.copies.copy import Copy
 from donewhen.runners.starters import starters
 from donewhen.runners.tools import LINTERS
 from donewhen.runners.trace import CommandTrace
 from donewhen.system import process
 from donewhen.system.place import Place
-from donewhen.system.sandbox import Sandbox
-from donewhen.workspace.workspace import look_at
+from donewhen.workspace.workspace import Workspace
 
 _OTHER_LINTERS = {"xo", "standard", "tsd", "tstyche", "oxlint", "stylelint"}
 _REPORT_BY_THEMSELVES = {"tox", "nox", "nextest", "gotestsum", "xmlrunner"}
@@ -24,7 +23,7 @@ _REPORT_BY_THEMSELVES = {"tox", "nox", "nextest", "gotestsum", "xmlrunner"}
 class FoundSuite:
     check: Tests
     verdict: Verdict
-    """Of one run, just now."""
+    """The verdict on one run, made just now."""
     notes: list[str]
 
     @property
@@ -34,37 +33,32 @@ class FoundSuite:
 
     @property
     def is_unreadable(self) -> bool:
-        """It passes, but by a runner that gives no report."""
+        """Tell whether it passes, but by a runner that gives no report."""
         return self.verdict.exit_code == 0 and self.verdict.report is None
 
 
 def find_suite(
-    root: Path, announce: Callable[[str], None] = lambda command: None, copy: Copy | None = None
+    root: Path, workspace: Workspace, place: Place, announce: Callable[[str], None] = lambda command: None
 ) -> FoundSuite | None:
-    """If no command runs a test, the likeliest one. `announce` is told of each before it runs, in `copy` if given."""
-    env, tried = process.inherited_environment(), []
-    with look_at(root) as workspace:
-        tree = workspace.survey()
-        for starter in starters(root, workspace.files(tree.whole), env):
-            announce(starter.command)
-            check = (
-                Tests(tests=starter.command, report=starter.report) if starter.report else Tests(tests=starter.command)
-            )
-            context = CheckContext(workspace, tree, Place(root, env, Sandbox()), [check])
-            if copy:
-                context = CheckContext(copy.workspace, tree, copy.place, [check])
-            suite = FoundSuite(
-                check, check.judge(context), [note for note in (starter.note, _lints(root, check)) if note]
-            )
-            if suite.ran_tests or any(ran.exit.stopped for ran in context.runs.values()):
-                return suite
-            tried.append(suite)
+    """Return the first likely command of the project at `root` that runs a test, or else the likeliest.
+
+    The commands run in `workspace` and `place`, which may be a copy. `announce` is told of each before it runs.
+    """
+    tree, tried = workspace.survey(), []
+    for starter in starters(root, workspace.files(tree.whole), process.inherited_environment()):
+        announce(starter.command)
+        check = Tests(tests=starter.command, report=starter.report or DEFAULT_REPORT)
+        context = CheckContext(workspace, tree, place, [check])
+        suite = FoundSuite(check, check.judge(context), [note for note in (starter.note, _lints(root, check)) if note])
+        if suite.ran_tests or any(ran.exit.stopped for ran in context.runs.values()):
+            return suite
+        tried.append(suite)
     with_report = (suite for suite in tried if suite.verdict.report or suite.verdict.unbuilt or suite.is_unreadable)
     return next(with_report, tried[0]) if tried else None
 
 
 def runs_known_runner(root: Path, command: str) -> bool:
-    """Whether the command's text leads to a runner that needs no reporter flag."""
+    """Tell whether the command's text leads to a runner that needs no reporter flag."""
     trace = CommandTrace(root).follow(command)
     words = {word for call in trace.test_runs for word in call}
     return bool(words) and "jvm" not in trace.tools and words.isdisjoint(_REPORT_BY_THEMSELVES) and command[0] != "!"

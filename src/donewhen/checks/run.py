@@ -70,6 +70,8 @@ class CommandCheck(Check):
             verdict = Verdict("missing", str(error), "A person must mend the goal.")
         if verdict.status == "proved":
             return replace(verdict, exit_code=ran.exit.code)
+        if ran.refused_write:
+            verdict = replace(verdict, evidence=f"{verdict.evidence.rstrip('.')}. {ran.refused_write}")
         return replace(verdict, exit_code=ran.exit.code, detail="\n\n".join(filter(None, [verdict.detail, ran.shown])))
 
     def _unfinished(self, ran: Ran, context: CheckContext) -> Verdict | None:
@@ -212,6 +214,7 @@ def _run(context: CheckContext, checks: list[CommandCheck], timeout: float) -> R
         reports=reports,
         unbuilt=bool(globs) and listener.says_unbuilt(printed),
         unproved_step=unproved_step,
+        refused_write=place.sandbox.refused_write(printed) if ended.code else None,
         stdout=output.stdout.read(),
         has_stderr=output.has_stderr,
         slow=output.slow,

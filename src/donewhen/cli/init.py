@@ -16,10 +16,12 @@ from donewhen.checks.find_suite import FoundSuite, find_suite, runs_known_runner
 from donewhen.cli import new_goal
 from donewhen.cli.outcome import GOAL
 from donewhen.errors import UsageError
+from donewhen.goal import confinement
 from donewhen.goal.model import Limits
 from donewhen.planning.draft import NewFile, create
 from donewhen.report.terminal import as_argument, console
-from donewhen.system import files, text
+from donewhen.system import files, process, text
+from donewhen.workspace.workspace import look_at
 
 _YAML_WORDS = {"true", "false", "null", "yes", "no", "on", "off"}
 _TEMPLATE = """\
@@ -166,7 +168,11 @@ def init(
     for number, command in enumerate(until or (), 1):
         kind = "tests" if runs_known_runner(Path.cwd(), command) else "command"
         requirements.append(_requirement(f"until-{number}", f"{command} passes", f"- {kind}: {_quoted(command)}"))
-    suite = None if until else find_suite(Path.cwd(), lambda command: out.print(f"Running `{command}`…"))
+    suite = None
+    if not until:
+        with look_at(Path.cwd()) as workspace:
+            place = confinement.without_a_goal(workspace, process.inherited_environment())
+            suite = find_suite(workspace.root, workspace, place, lambda command: out.print(f"Running `{command}`…"))
     if suite:
         out.print(text.safe("\n".join([*_what_it_saw(suite), *suite.notes])))
         requirements.append(suite_requirement("tests", suite, fail_to_pass=True))

@@ -39,7 +39,9 @@ def _goal_at(root: Path, base: str) -> GoalFile:
     with look_at(root) as workspace:
         commit, place = workspace.merge_base(base), confinement.without_a_goal(workspace, users_environment())
         with copy_of(workspace, workspace.survey(), place, commit=commit) as copy:
-            found = find_suite(copy.root, lambda command: terminal.say(f"Running `{command}` on {base}…"), copy)
+            found = find_suite(
+                copy.root, copy.workspace, copy.place, lambda command: terminal.say(f"Running `{command}` on {base}…")
+            )
     if not found or not (found.ran_tests or found.is_unreadable):
         raise UsageError(
             f"there is no {GOAL}, and no tests that run were found at {base}. `donewhen init` writes a goal"

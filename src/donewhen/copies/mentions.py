@@ -4,24 +4,26 @@ import contextlib
 import itertools
 import os
 import re
-import shlex
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from donewhen import shell
 from donewhen.copies.plan import is_system
+from donewhen.shell.programs import JUDGES
 
 MANIFESTS = {"Cargo.toml", "go.mod", "go.work", "package.json", "pyproject.toml", "requirements.txt", "tsconfig.json"}
 _RUN_BY_TOOLS = ("Makefile", "GNUmakefile", "makefile", "justfile", "package.json", "tox.ini", "pytest.ini")
 _SCRIPTS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".mk", "/Makefile", "/activate")
-_WORD = re.compile(r"""[^\s'"`=:;,|&<>()\[\]]+""")
 _QUOTED = re.compile(r"""(?<=["'])/[^"'\n]+(?=["'])|^/.+$""", re.MULTILINE)
+_YARN_CACHE = re.compile(r'"packageLocation": "(\.\./[^"]*)/[^/"]+\.zip/')
+_TEST_FILTERS = ("-k", "-m", "-t", "-g", "-run", "--grep", "--testNamePattern")
 _MOST_SCRIPTS = 200
 
 
 def read(path: str) -> str:
-    """The text of a small file. Nothing, for anything else."""
+    """Return the text of a small text file, and "" for anything else."""
     with contextlib.suppress(OSError, ValueError):
         if os.path.isfile(path) and os.path.getsize(path) < 200_000:
             content = Path(path).read_bytes()
@@ -34,16 +36,24 @@ def is_script(path: str) -> bool:
 
 
 def full_paths(text: str) -> set[str]:
-    found = {*_WORD.findall(text), *_QUOTED.findall(text)}
+    found = {*shell.words_in(text), *_QUOTED.findall(text)}
     return {os.path.normpath("/" + word.lstrip("/")) for word in found if word.startswith("/")}
 
 
 def words(command: str) -> list[str]:
-    """As a shell reads them, if it can."""
-    try:
-        return shlex.split(command)
-    except ValueError:
-        return []
+    """Return the words of the command's calls, less their quotes."""
+    return [word for each in shell.commands(command) for word in each.words]
+
+
+def _test_filters(script: shell.Script) -> set[str]:
+    """Return the words that only choose tests, as `install` does in `pytest -k install`."""
+    filters, others = set[str](), set[str]()
+    for call in script.calls:
+        for option, word in itertools.pairwise(("", *call.words)):
+            is_filter = call.program in JUDGES and option in _TEST_FILTERS
+            (filters if is_filter else others).update(shell.words_in(word))
+    # Wrappers and the scripts outside the project are not among the calls.
+    return {word for word in filters - others if script.text.count(word) == 1}
 
 
 def scripts_in(folder: str) -> Iterator[str]:
@@ -65,23 +75,37 @@ class Mentions:
 
     def follow_commands(self, commands: Iterable[str]) -> None:
         for command in commands:
-            self._follow(command, is_shell=True)
+            script = shell.read(command, Path(self.root))
+            self._follow(script.text, is_shell=True, ignored=_test_filters(script))
+            for name in script.files - script.drivers:
+                self._follow_script(f"{self.root}/{name}", is_shell=False)
         for name in _RUN_BY_TOOLS:
             self._follow_script(f"{self.root}/{name}", is_shell=name != "package.json" and "make" in self.words)
 
     def follow_manifest(self, path: str) -> None:
-        """A path dependency may have path dependencies of its own."""
-        for word in _WORD.findall(read(path)):
+        """Find the neighbouring folders that a manifest names, and those that their manifests name."""
+        if os.path.basename(path) == "package.json":
+            self._find_yarn_caches(Path(path).parent)
+        for word in shell.words_in(read(path)):
             named = os.path.normpath(os.path.join(os.path.dirname(path), word))
             if word.startswith("../") and named not in self.relative:
                 self.relative.add(named)
                 self.follow_manifest(f"{named}/{os.path.basename(path)}")
 
-    def _follow(self, text: str, *, is_shell: bool) -> None:
+    def _find_yarn_caches(self, folder: Path) -> None:
+        """Find the caches that Yarn's Plug'n'Play names by a path from the project."""
+        for file in filter(os.path.isfile, (folder / ".pnp.cjs", folder / ".pnp.data.json")):
+            for cache in set(_YARN_CACHE.findall(file.read_text(errors="replace"))):
+                path, home = Path(os.path.normpath(folder / cache)), self.env.get("HOME", "/")
+                # From outside the home folder, all of that folder would be copied as the project's neighbour.
+                if folder.is_relative_to(home) or not path.is_relative_to(home):
+                    self.relative.add(str(path))
+
+    def _follow(self, text: str, *, is_shell: bool, ignored: Set[str] = frozenset()) -> None:
         text = re.sub(r"\$\{?(\w+)\}?", lambda found: self.env.get(found[1], found[0]), text)
         self.paths |= full_paths(text)
-        found = {*_WORD.findall(text), *(words(text) if is_shell else ())}
-        for word in sorted(found):
+        found = {*shell.words_in(text), *(words(text) if is_shell else ())}
+        for word in sorted(found - ignored):
             if word.startswith("~/"):
                 word = self.env.get("HOME", "") + word[1:]
             path = os.path.normpath(os.path.join(self.root, word))

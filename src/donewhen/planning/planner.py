@@ -91,7 +91,12 @@ class Planner:
     def _find_suite(self) -> None:
         """Tests that cannot run are no fault of the planner's, so it is not asked to spend anything on them."""
         with self._copy() as copy:
-            found = find_suite(self._workspace.root, lambda command: observer().say(f"Running `{command}`…"), copy)
+            found = find_suite(
+                self._workspace.root,
+                copy.workspace,
+                copy.place,
+                lambda command: observer().say(f"Running `{command}`…"),
+            )
         if found is None:
             return
         verdict, self.found = found.verdict, found

@@ -28,7 +28,7 @@ class Starter:
 
 
 def starters(root: Path, paths: Sequence[str], env: Mapping[str, str]) -> list[Starter]:
-    """The likeliest first. But for `make test`, all are for one language. `paths` lists the project's files."""
+    """Return the commands to try, the likeliest first, given the project's files. They are all for one language."""
     python_tests = list(filter(files.names([*RUNNERS["python"].tests, "test*.py"]).search, paths))
     launcher = _own_python(root)
     make = []
@@ -53,7 +53,7 @@ def _text(file: Path) -> str:
 class _Python:
     python: str
     pytest: str | None = None
-    """None where it is only to be had as `python -m pytest`."""
+    """The command for pytest, or None if it must be run as `python -m pytest`."""
     note: str = ""
 
 
@@ -71,7 +71,7 @@ def _own_python(root: Path) -> _Python | None:
 
 
 def _uv_options(root: Path) -> str:
-    """uv installs an extra, or a group other than `dev`, only when asked."""
+    """Return the option that has uv install pytest, where that is in an extra or in a group other than `dev`."""
     try:
         settings = tomllib.loads(_text(root / "pyproject.toml"))
     except tomllib.TOMLDecodeError:

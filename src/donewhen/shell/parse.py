@@ -20,8 +20,8 @@ _WORD = re.compile(r"""[^\s'"`=:;,|&<>()\[\]]+""")
 
 
 @dataclass(frozen=True)
-class Command:
-    """A simple command: a program and its arguments."""
+class SimpleCommand:
+    """A program and its arguments, as one piece of bash text spells them."""
 
     words: tuple[str, ...] = ()
     subshells: tuple[int, ...] = ()
@@ -77,7 +77,7 @@ def inline_script(words: Sequence[str]) -> str | None:
 
 
 @functools.lru_cache(maxsize=256)
-def commands(script: str) -> tuple[Command, ...]:
+def commands(script: str) -> tuple[SimpleCommand, ...]:
     """Return the script's simple commands in the order in which they start.
 
     A function's body stands where the function is first called, or at the start if it never is.
@@ -91,9 +91,9 @@ def commands(script: str) -> tuple[Command, ...]:
     return tuple(found)
 
 
-def _commands_under(root: Node, uncalled: dict[str, Node]) -> list[Command]:
+def _commands_under(root: Node, uncalled: dict[str, Node]) -> list[SimpleCommand]:
     found = []
-    pending: list[tuple[Node | None, Command]] = [(root, Command())]
+    pending: list[tuple[Node | None, SimpleCommand]] = [(root, SimpleCommand())]
     while pending:
         node, around = pending.pop()
         if node is None:  # the substitutions in its words have had their turn

@@ -47,7 +47,7 @@ class _Batch:
 
 
 class _Reader:
-    def __init__(self, out: record.Record) -> None:
+    def __init__(self, out: record.RunRecord) -> None:
         self.out = out
         self.sources: dict[str, str] = {}
         """The source file of each test program, and of each library."""
@@ -149,7 +149,7 @@ def main(program: str, *words: str) -> int:
         os.execv(program, [program, *words])
     cargo, args = [program, *args[:start]], args[start + 1 :]
     argv = [*cargo, "test", "--no-fail-fast", "--message-format=json", *args]
-    out, quiet = record.Record("cargo"), "-q" in meant or "--quiet" in meant
+    out, quiet = record.RunRecord("cargo"), "-q" in meant or "--quiet" in meant
     reader, env = _Reader(out), dict(os.environ, CARGO_TERM_QUIET="false")
     with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=env, close_fds=False) as process:
         for line in process.stdout or ():

@@ -139,7 +139,7 @@ def _sources(folder: str) -> dict[str, str]:
     return found
 
 
-def _write(out: record.Record, path: str, package: _Package, folder: str) -> None:
+def _write(out: record.RunRecord, path: str, package: _Package, folder: str) -> None:
     sources = _sources(folder)
     failed = package.own.result == "failed"
     cut_short = _crashed(package) if failed else _left_early(package, sources)
@@ -167,7 +167,7 @@ def main(program: str, *words: str) -> int:
     if args[:1] == ["-C"]:  # it must stay the first flag
         go, args = [*go, *args[:2]], args[2:]
     args = [arg for arg in args if "failfast" not in _flags([arg])]
-    out, run = record.Record("go"), _Run(go, flags | _flags(os.environ.get("GOFLAGS", "").split()))
+    out, run = record.RunRecord("go"), _Run(go, flags | _flags(os.environ.get("GOFLAGS", "").split()))
     code = run.test(args)
     run.go_on_after_crashes(args)
     folders = run.folders()

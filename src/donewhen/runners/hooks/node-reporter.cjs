@@ -4,6 +4,14 @@ const { fileURLToPath } = require("url");
 const { leftEarly } = require("./node-exits.cjs");
 const record = require("./record.cjs");
 
+// It writes the file itself, since --test-force-exit may cut off what a reporter yields.
+function write(lines) {
+  const unloaded = lines.map((line) => line.stands_for);
+  const cutShort = leftEarly().filter((file) => !unloaded.includes(file));
+  const destination = process.execArgv.findLast((arg) => arg.startsWith("--test-reporter-destination="));
+  fs.writeFileSync(destination.replace(/^.*?=/, ""), record.text([...lines, ...cutShort.map(record.stoppedEarly)]));
+}
+
 module.exports = async function* (events) {
   const lines = [];
   const titles = [];
@@ -13,6 +21,8 @@ module.exports = async function* (events) {
     const file = data?.file?.startsWith("file:") ? fileURLToPath(data.file) : path.resolve(data?.file ?? "");
     if (type === "test:start") titles.splice(data.nesting, Infinity, data.name);
     if (type === "test:stderr") stderr.set(file, ((stderr.get(file) ?? "") + data.message).slice(-10000));
+    // The plan of the whole run comes after its last test. With --test-force-exit, node 20 never ends the events.
+    if (type === "test:plan" && data.nesting === 0 && !data.file) write(lines);
     if (type !== "test:pass" && type !== "test:fail") continue;
 
     const error = data.details?.error;
@@ -33,9 +43,5 @@ module.exports = async function* (events) {
       tested.add(file);
     }
   }
-  const unloaded = lines.map((line) => line.stands_for);
-  for (const file of leftEarly()) if (!unloaded.includes(file)) lines.push(record.stoppedEarly(file));
-  // What is yielded goes through a stream, which --test-force-exit may cut off.
-  const destination = process.execArgv.findLast((arg) => arg.startsWith("--test-reporter-destination="));
-  fs.writeFileSync(destination.replace(/^.*?=/, ""), record.text(lines));
+  write(lines);
 };

@@ -55,7 +55,7 @@ class _Recorder:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
-        self._record = record.Record("pytest")
+        self._record = record.RunRecord("pytest")
 
     def _add(self, node_id: str) -> dict[str, Any]:
         *groups, name = mangle_test_address(node_id)

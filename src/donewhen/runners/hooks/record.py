@@ -26,8 +26,8 @@ def loading(runner: str) -> Callable[[], None]:
     return lambda: os.remove(path)
 
 
-class Record:
-    """While one is open the environment is free of the hooks, so a runner that the tests start records nothing."""
+class RunRecord:
+    """The record of one run. While it is open the hooks are off, so a runner that a test starts records nothing."""
 
     def __init__(self, runner: str) -> None:
         self._path = _new_file(runner)

@@ -75,7 +75,7 @@ def _describe(test: Any) -> dict[str, str]:
 
 class _Recorder:
     def __init__(self, suite: Any) -> None:
-        self._record = record.Record("unittest")
+        self._record = record.RunRecord("unittest")
         self._waiting = {id(test): test for test in _tests(suite)}
 
     def listen_to(self, result: Any) -> Any:
