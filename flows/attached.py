@@ -33,6 +33,7 @@ from donewhen.system import files, text
 from donewhen.tasks import admit, judge
 from donewhen.tasks.admit import Request
 from donewhen.tasks.context import Context
+from donewhen.tasks.notify import notify
 from donewhen.tasks.publish import Publisher
 
 LARGEST_REASON = 8000
@@ -96,6 +97,8 @@ def session_beat(file: GoalFile, note: Note, session: str, said: str) -> Result:
                         result = _beat(context, session, action)
             except FAULTS as error:
                 result = failure(error, store.result())
+            if result.outcome != "running":
+                notify(store, result)
         return _ending(result, "Retry")
 
     result: Result = beat()

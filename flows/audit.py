@@ -30,7 +30,7 @@ def completion_audit(
             store.site.fetch(store.refs)
             with store.workspace() as workspace:
                 store.site.set_up(workspace)
-            as_tasks = functools.partial(judge.gate, "audit")
+            as_tasks = functools.partial(judge.gate, store, "audit")
             result, audit = report_only(store, base, as_tasks, accept=observer().accepting)
             if deployment.id:
                 result = publish.announce_regressions(store, result, repo, ref)

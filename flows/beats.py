@@ -98,7 +98,7 @@ def _act(context: Context, cursor: Cursor, report: Audit) -> Cursor:
                 break
             say(f"{cause}; waiting {text.duration(pause)}")
             cursor = cursor.took(act.wait(context, min(pause, cursor.time_left), f"waiting for {label}"))
-            if exhausted(cursor):
+            if exhausted(cursor) or act.is_asked_to_stop(context):
                 return cursor
     store.save(cursor)
     raise DonewhenError(f"no agent is able to work. {'; '.join(causes)}")

@@ -48,6 +48,8 @@ def drain(context: Context, cursor: Cursor, *, approving: bool) -> Result:
             store.save(cursor.decided(failed if snapshot.count else Decision("idle", "nothing is pending")))
         elif (cursor := beats(context, cursor, first)).decision.outcome == "proved":
             acknowledged = _acknowledge("acknowledge", lambda: settle(root / settings.archive_folder))
+        elif cursor.decision.outcome == "interrupted":  # that is no failure of these items
+            pass
         elif not settings.set_aside or snapshot.count > 1:
             store.save(replace(cursor, inbox=position.failed(snapshot.digest, snapshot.count)))
         elif settle(None):

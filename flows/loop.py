@@ -1,5 +1,6 @@
 """The flows that work on a goal: claim it, recover it, admit it, and run the loop."""
 
+import contextlib
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from donewhen.result import Result
 from donewhen.state.prefect.store import Store
 from donewhen.tasks.admit import Request
 from donewhen.tasks.context import Context
+from donewhen.tasks.notify import notify
 
 
 @flow(name="goal-loop", persist_result=False)
@@ -46,16 +48,20 @@ def drain_inbox(
 def _attend(goal: str, request: Request, repo: str = "", ref: str = "", *, draining: bool = False) -> Result:
     """Work on the goal. A deployed run asks a person when it must, and goes on with the answer."""
     while True:
-        store, answer = None, None
-        try:
-            with opened(goal, repo, ref) as store:
+        store, answer, fault = None, None, None
+        with contextlib.ExitStack() as stack:
+            try:
+                store = stack.enter_context(opened(goal, repo, ref))
                 _refuse_misuse(store, request, draining=draining, repo=repo)
                 with store.held() as workspace, closing_if_cut(Context(store.file, store, workspace)) as context:
                     result = _work(context, request)
-        except FAULTS as error:
-            result = failure(error, store.result() if store else Result(goal=Path(goal).stem, outcome="new", reason=""))
-            if deployment.id and isinstance(error, ApprovalError) and error.key:
-                answer = forms.ask_approval(error, request, result, repo)
+            except FAULTS as error:
+                so_far = store.result() if store else Result(goal=Path(goal).stem, outcome="new", reason="")
+                result, fault = failure(error, so_far), error
+            if store:
+                notify(store, result)
+        if deployment.id and isinstance(fault, ApprovalError) and fault.key:
+            answer = forms.ask_approval(fault, request, result, repo)
         if deployment.id and store and result.outcome == "escalated":
             answer = forms.ask_for_help(store.file.goal, result, store.cursor.requests.lifts, repo)
         if answer is None:

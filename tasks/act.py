@@ -1,6 +1,7 @@
 """An action as a task run: its envelope, its journal, and the waits that spend no run."""
 
 import contextlib
+import itertools
 import json
 import time
 from dataclasses import replace
@@ -126,6 +127,9 @@ class _Watch:
         state = f"beat {cursor.effort.iteration} of {limits.runs} · {action.agent} · "
         state += f"{text.duration(round(action.seconds))} · {used}"
         observer().show(state, activity)
+        self._store.claim.activity = " · ".join(
+            filter(None, [f"beat {cursor.effort.iteration}", action.agent, activity])
+        )
         if activity != self._activity and action.seconds - self._logged.seconds > 1:
             self._logged, self._activity = action, activity
             get_run_logger().info("%s · %s", state, activity)
@@ -156,9 +160,20 @@ def pause_after(trouble: Trouble, tries: int, left: float) -> float | None:
 
 
 def wait(context: Context, seconds: float, why: str) -> float:
-    end = time.monotonic() + seconds
-    while (left := end - time.monotonic()) > 0:
-        context.store.claim.check()
+    """Wait, unless a person asks the goal to stop. Returns for how long."""
+    began, claim = time.monotonic(), context.store.claim
+    claim.activity = why
+    for second in itertools.count(1):
+        left = seconds - (time.monotonic() - began)
+        if left <= 0:
+            break
+        claim.check()
+        if second % 5 == 0 and is_asked_to_stop(context):
+            return seconds - left
         observer().show(f"{why} · {text.duration(round(left))} left")
         time.sleep(min(left, 1))
     return seconds
+
+
+def is_asked_to_stop(context: Context) -> bool:
+    return context.store.mailbox.read(context.store.claim.name)[1]

@@ -14,6 +14,7 @@ from donewhen.proof.audit import Circumstances, audit
 from donewhen.proof.rows import Audit, Row
 from donewhen.report import folder
 from donewhen.report.observer import observer
+from donewhen.state.prefect.store import Store
 from donewhen.tasks.context import Context
 from donewhen.tasks.step import Step, warn
 from donewhen.workspace import history
@@ -26,8 +27,9 @@ _gate = Step[Row]("gate", lambda row: (row.status.title(), row.evidence, row.sta
 _decide = Step[Decision]("decide", lambda d: ("Retry" if d.outcome == "running" else d.outcome.title(), d.reason, True))
 
 
-def gate(stage: str, name: str, judge: Callable[[], Row]) -> Row:
-    observer().show(f"{stage} · checking {name}")
+def gate(store: Store, stage: str, name: str, judge: Callable[[], Row]) -> Row:
+    store.claim.activity = f"{stage} · checking {name}"
+    observer().show(store.claim.activity)
     return _gate(f"{stage} · gate · {name}", judge)
 
 
@@ -37,7 +39,7 @@ def circumstances(context: Context, cursor: Cursor, stage: str) -> Circumstances
     return Circumstances(
         context.environment(cursor),
         context.store.signature,
-        functools.partial(gate, stage),
+        functools.partial(gate, context.store, stage),
         cursor.effort.failed_on,
         written=wrote if context.snapshot else None,
         logs=folder.made(context.file, "beats", str(cursor.beat_number)) if cursor.in_a_beat else None,
@@ -59,7 +61,10 @@ def judge(context: Context, cursor: Cursor, stage: str, report: Audit | None = N
     if cursor.in_a_beat and cursor.effort.pending:
         cursor = replace(cursor, commit=_keep_beat(context, cursor, cursor.effort.pending, report))
     cursor, report = absorb(cursor, report, file.goal, changed)
-    decision = _decide(f"{stage} · decide", functools.partial(decide.decide, cursor, report))
+    store = context.store
+    guidance, must_stop = store.mailbox.read(store.claim.name, saved=store.cursor.requests.heard)
+    cursor = cursor.told(guidance)
+    decision = _decide(f"{stage} · decide", functools.partial(decide.decide, cursor, report, must_stop=must_stop))
     return cursor.decided(decision), report
 
 

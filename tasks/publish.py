@@ -25,7 +25,7 @@ from donewhen.state import records
 from donewhen.state.prefect.store import Store
 from donewhen.system import files, text
 from donewhen.tasks.context import Context
-from donewhen.tasks.step import say
+from donewhen.tasks.step import say, warn
 from donewhen.workspace.git import GitError
 from donewhen.workspace.history import patch_to_read
 
@@ -43,6 +43,9 @@ class Publisher(contextlib.ExitStack):
         context = self._context
         _publish_findings(context, stage, cursor, audit)
         if action:
+            folder.write_beats_audit(context.file, cursor.beat_number, audit)
+            if cursor.beats[-1].broke:
+                warn(f"{stage} {cursor.beats[-1].broke}")
             _publish_beat(self._sender, context, cursor.beats[-1], action, audit)
         self._progress.update(cursor.result())
         if cursor.decision.outcome != "running":

@@ -34,7 +34,7 @@ def main(goal: str, home: str, seconds: str) -> None:
 
         catch_signals(deadline=int(seconds))
         gc.set_threshold(100_000)  # importing makes many objects and no garbage
-        from donewhen.cli.stop import judge
+        from donewhen.cli.hook_answer import judge
 
         print(json.dumps(judge(Path(goal), note, event)), file=out)
 

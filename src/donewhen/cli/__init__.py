@@ -33,6 +33,7 @@ from donewhen.cli.outcome import (
 from donewhen.cli.plan import plan
 from donewhen.cli.pull_request import audit_without_a_goal
 from donewhen.cli.state import reset, serve, signoff, status
+from donewhen.cli.steering import stop, tell
 from donewhen.errors import UsageError
 from donewhen.goal.load import load
 from donewhen.report.terminal import Terminal, console
@@ -141,6 +142,8 @@ _COMMANDS: list[Callable[..., int | None]] = [
     accept,
     attach,
     detach,
+    tell,
+    stop,
     status,
     log,
     diff,

@@ -8,13 +8,17 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from donewhen.agents.action import MESSAGE_FILE
+from donewhen.cli import steering
 from donewhen.cli.connection import open_reader, open_store
 from donewhen.cli.outcome import GOAL, GoalPath, Json, Yes, ask
 from donewhen.errors import UsageError
-from donewhen.goal.load import load
+from donewhen.goal.load import GoalFile, load
+from donewhen.loop.cursor import Beat
 from donewhen.report import beats as shown
+from donewhen.report.folder import BEATS_AUDIT, folder_of
 from donewhen.report.markdown import code
-from donewhen.report.terminal import Terminal, as_argument, console, print_patch
+from donewhen.report.terminal import Terminal, as_argument, console, print_markdown, print_patch
 from donewhen.sites import site_of
 from donewhen.state.history import History
 from donewhen.system import text
@@ -29,14 +33,52 @@ def _history(goal: GoalPath) -> Iterator[History]:
             yield History(state, workspace.read_only())
 
 
-def log(goal: GoalPath = GOAL, /, *, json: Json = False) -> None:
+def log(
+    goal: GoalPath = GOAL,
+    /,
+    *,
+    beat: Annotated[
+        int | None, Parameter(help="Show this beat's envelope, the agent's last message, and its audit.")
+    ] = None,
+    follow: Annotated[
+        bool, Parameter(help="Show each beat and what the agent is doing, until the goal stops.", alias="-f")
+    ] = False,
+    repo: steering.Repo = "",
+    json: Json = False,
+) -> None:
     """Show each beat: its agent, time and tokens, the files that it changed, and what was open afterwards."""
+    if [beat is not None, follow, json].count(True) > 1 or (repo and not follow):
+        raise UsageError("give only one of --beat, --follow and --json. --repo goes with --follow")
+    if follow:
+        return steering.follow(goal, repo)
     with _history(goal) as history:
-        beats = history.beats()
-    if json:
-        print(dumps({"beats": [shown.as_json(beat) for beat in beats]}))
+        beats, out = history.beats(), console(stderr=False)
+    if beat is not None:
+        _show_beat(history.state.file, beats, beat)
+    elif json:
+        print(dumps({"beats": [shown.as_json(each) for each in beats]}))
     else:
-        console(stderr=False).print("\n".join(map(shown.as_lines, beats)) or "No beat has ended yet.")
+        out.print("\n".join(shown.log_entries(beats, history.state.cursor.remarks)) or "No beat has ended yet.")
+    return None
+
+
+def _show_beat(file: GoalFile, beats: list[Beat], number: int) -> None:
+    found = next((beat for beat in beats if beat.number == number), None)
+    if not found:
+        raise UsageError(
+            f"there is no beat {number}. " + (f"The last is {beats[-1].number}" if beats else "None has ended")
+        )
+    out, folder = console(stderr=False), folder_of(file) / "beats" / str(number)
+    out.print(shown.as_lines(found))
+    parts = {"The envelope": "envelope.md", "The agent's last message": MESSAGE_FILE, "The audit": BEATS_AUDIT}
+    for title, name in parts.items():
+        out.print(f"\n── {title} ──\n", style="bold")
+        if not (folder / name).is_file():
+            out.print(text.printable(f"There is no {folder / name}."))
+        elif name == BEATS_AUDIT:
+            print_markdown(out, text.safe((folder / name).read_bytes()))
+        else:
+            out.print(text.safe((folder / name).read_bytes()).rstrip())
 
 
 def diff(
@@ -92,7 +134,7 @@ def restore(
             try:
                 restoration.carry_out()
             finally:
-                store.save(*history.restored(target, restoration.paths))
+                store.save(*history.restored(target, restoration.paths, what, beat))
     if restoration.submodules:
         terminal.warn(f"these submodules differ, and were left: {text.safe(text.listing(restoration.submodules))}")
     terminal.say(f"Restored {what}: {text.counted(len(restoration.paths), 'file')} changed.")

@@ -36,6 +36,7 @@ EXIT_CODES = {
     "needs-approval": 7,
     "busy": 8,
     "error": 70,
+    "interrupted": 130,
 }
 
 

@@ -140,6 +140,8 @@ class Goal(Options):
     """Once all passes, run the commands again in a copy that holds nothing ignored."""
     sandbox: SandboxMode | SandboxPaths = "auto"
     """How agents and checks are confined. `auto` takes the best sandbox that works, and `required` stops with none."""
+    notify: Text | None = None
+    """A command that gets the JSON result on its stdin, whenever a run ends or waits for a person."""
     inbox: Inbox | None = None
     record: Text | None = None
     """The line with which an action must end its answer."""

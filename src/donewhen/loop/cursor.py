@@ -1,7 +1,8 @@
 """A goal's durable state, grouped by how long each part lasts, and the ways in which it changes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from donewhen.agents.action import Action
 from donewhen.agents.base import Usage
@@ -10,10 +11,11 @@ from donewhen.inbox.position import Position
 from donewhen.proof.reviewer import Allowance
 from donewhen.proof.rows import Audit, Opinion
 from donewhen.result import Cause, Change, Outcome, RequirementResult, Result
+from donewhen.system import text
 from donewhen.value import Stored
 
 FORMAT = 2
-OPINIONS_KEPT = 200
+OPINIONS_KEPT, REMARKS_KEPT = 200, 50
 STOPS = ("exhausted", "stalled", "escalated")
 
 
@@ -37,6 +39,8 @@ class Requests(Stored):
     guidance: tuple[str, ...] = ()
     guided: bool = False
     """There is guidance that no beat has seen."""
+    heard: tuple[str, ...] = ()
+    """The names of the last messages from `tell` that were taken in, so that none counts twice."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,10 @@ class Streak(Stored):
     rungs: tuple[int, ...] = ()
     """Who acted in the beats in a row that ended in `failure`."""
     blocked: str | None = None
+    to_accept: tuple[str, ...] = ()
+    """The changed paths that wait for a person, if nothing else is open."""
+    insists: bool = False
+    """The agent was told of one of those, and has left it so for a beat."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +95,8 @@ class LastAudit(Stored):
     patch: str = ""
     rows: dict[str, tuple[str, int]] = field(default_factory=dict)
     """Each row's result, and how many audits in a row have given it."""
+    passing: str = ""
+    """Short digests of the tests that passed, and of their files."""
 
 
 @dataclass(frozen=True)
@@ -110,6 +120,21 @@ class Beat(Stored):
     """What later envelopes say of it."""
     changed: int | None = None
     """How many files, of which `files` are the first."""
+    said: str = ""
+    """The first sentence of the agent's last message."""
+    broke: str = ""
+    """Says which tests passed before the beat and fail after it, if any do."""
+    task: str = ""
+    """The id of its task, where the goal has a list."""
+
+
+@dataclass(frozen=True)
+class Remark(Stored):
+    """Something that a person did between two beats."""
+
+    after_beat: int
+    kind: Literal["guidance", "restore"]
+    words: str
 
 
 @dataclass(frozen=True)
@@ -138,6 +163,7 @@ class Cursor(Stored):
     last_audit: LastAudit = field(default_factory=LastAudit)
     decision: Decision = field(default_factory=Decision)
     beats: tuple[Beat, ...] = ()
+    remarks: tuple[Remark, ...] = ()
     earlier_beats: int = 0
     """How many the earlier drains took."""
     commit: str | None = None
@@ -214,10 +240,22 @@ class Cursor(Stored):
 
     def resumed(self, guidance: str, runs: int, tokens: int) -> Self:
         raised = {name: total for name, total in (("runs", runs), ("tokens", tokens)) if total}
-        requests = self.requests
-        if guidance:
-            requests = replace(requests, guidance=(*requests.guidance[-4:], guidance), guided=True)
-        return replace(self, requests=requests, contract=replace(self.contract, raised=self.contract.raised | raised))
+        cursor = self.guided(guidance) if guidance else self
+        return replace(cursor, contract=replace(self.contract, raised=self.contract.raised | raised))
+
+    def guided(self, guidance: str) -> Self:
+        requests = replace(self.requests, guidance=(*self.requests.guidance[-4:], guidance), guided=True)
+        return replace(self, requests=requests).remarking("guidance", guidance)
+
+    def told(self, messages: Mapping[str, str]) -> Self:
+        """Take in the messages from `tell`, by name, that are new."""
+        new = [words for name, words in messages.items() if name not in self.requests.heard]
+        cursor = self.guided("\n\n".join(new)) if new else self
+        return replace(cursor, requests=replace(cursor.requests, heard=tuple(messages)))
+
+    def remarking(self, kind: Literal["guidance", "restore"], words: str) -> Self:
+        remark = Remark(self.beat_number, kind, text.head(words, 2000))
+        return replace(self, remarks=(*self.remarks, remark)[-REMARKS_KEPT:])
 
     def leaving_out(self, settings: str) -> Self:
         left_out = tuple(sorted({*self.attachment.settings, settings}))

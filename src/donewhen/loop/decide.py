@@ -35,8 +35,15 @@ def _what_else_waits(cursor: Cursor, audit: Audit) -> str:
     return "".join(notes)
 
 
-def decide(cursor: Cursor, audit: Audit) -> Decision:
-    """The first rule that fits. `cursor` has absorbed `audit`."""
+def decide(cursor: Cursor, audit: Audit, *, must_stop: bool = False) -> Decision:
+    """Decide what follows an audit that `cursor` has absorbed. `must_stop` says that a person has asked for an end."""
+    decision = _first_rule_that_fits(cursor, audit)
+    if must_stop and decision.outcome == "running":
+        return Decision("interrupted", "a person asked it to stop")
+    return decision
+
+
+def _first_rule_that_fits(cursor: Cursor, audit: Audit) -> Decision:
     limit, stall, streak, tree = exhausted(cursor), cursor.budget.stall, cursor.streak, audit.tree.id
     if cursor.requests.guided and not limit:
         return Decision("running", "there is new guidance")
@@ -58,6 +65,11 @@ def decide(cursor: Cursor, audit: Audit) -> Decision:
         return Decision("escalated", f"{lacking[0]}, so no agent has been started", "tool", tree)
     if streak.blocked:
         return Decision("escalated", streak.blocked, stopped_on=tree)
+    if streak.insists:
+        reason = (
+            f"all that is open is the agent's change to {text.listing(list(streak.to_accept))}, which needs a person"
+        )
+        return Decision("escalated", reason, stopped_on=tree)
     if len(streak.rungs) >= stall and len(set(streak.rungs)) > 1:
         reason = f"{stall} beats in a row ended in the same failure, under more than one agent"
         return Decision("escalated", reason, stopped_on=tree)

@@ -67,13 +67,27 @@ def _sizes() -> Iterator[dict[str, int]]:
         yield {"detail": 400, "line": 300, "rows": rows, "words": words}
 
 
+def _earlier_beats(cursor: Cursor) -> list[str]:
+    """Return a line for each of the last beats, and for each restore that has undone some of them."""
+    lines = []
+    for beat in cursor.beats[-8:]:
+        if beat.number > cursor.earlier_beats:
+            lines.append(beat.summary)
+            lines += [r.words for r in cursor.remarks if r.kind == "restore" and r.after_beat == beat.number]
+    return lines
+
+
 def envelope(goal: Goal, cursor: Cursor, audit: Audit, brief: Brief) -> str:
     """`cursor` already counts the beat that this is for."""
     protected = [conceal(line, hidden_paths(goal)) for line in brief.protected]
-    tried = [beat.summary for beat in cursor.beats[-8:] if beat.number > cursor.earlier_beats]
+    tried, last = _earlier_beats(cursor), cursor.beats[-1] if cursor.beats else None
+    restored = any(remark.kind == "restore" and last and remark.after_beat >= last.number for remark in cursor.remarks)
+    broke = last.broke if last and tried and not restored else ""
     facts = {"goal": goal, "cursor": cursor, "audit": audit.public(goal), "budget": budget_left(cursor)}
     for room in _sizes():
-        content = text.safe(_template().render(facts, brief=brief, tried=tried, protected=protected, room=room))
+        content = text.safe(
+            _template().render(facts, brief=brief, tried=tried, broke=broke, protected=protected, room=room)
+        )
         # An agent that echoes its envelope must not shake hands by that, whatever the checks printed.
         content = "\n".join(f"> {line}" if line == brief.record else line for line in content.split("\n")) + "\n"
         if len(content.encode()) <= brief.largest:

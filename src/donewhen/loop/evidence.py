@@ -6,7 +6,7 @@ from dataclasses import replace
 from donewhen.agents.action import Action
 from donewhen.checks.base import Verdict
 from donewhen.goal.model import ACTION, Goal
-from donewhen.loop import progress
+from donewhen.loop import progress, regressions
 from donewhen.loop.cursor import Beat, Cursor, Effort, Streak
 from donewhen.proof.rows import VARIES, Audit, Finding, Row, conceal, hidden_paths
 from donewhen.system import files, text
@@ -23,6 +23,7 @@ def absorb(cursor: Cursor, audit: Audit, goal: Goal, changed: Sequence[str] = ()
     if action:  # looking again at a goal that has stopped is free
         cursor = _after_beat(cursor.took(audit.seconds), action, audit, goal, changed)
     cursor = progress.absorb(cursor, audit, after_beat=bool(action))
+    cursor = replace(cursor, streak=_waiting_for_a_person(cursor.streak, audit, after_beat=bool(action)))
     if not audit.open:  # if the proof breaks later, the work starts with a clean slate
         cursor = replace(cursor, streak=Streak(), effort=replace(cursor.effort, rung=0))
     seen = dict.fromkeys([*cursor.effort.seen, *(row.fingerprint for row in rows if row.is_users)])
@@ -34,9 +35,16 @@ def absorb(cursor: Cursor, audit: Audit, goal: Goal, changed: Sequence[str] = ()
         changes=tuple(audit.changes),
         patch=audit.patch,
         rows={row.id: (row.fingerprint, row.repeats) for row in rows},
+        passing=regressions.passing(audit),
     )
     effort = replace(cursor.effort, seen=tuple(seen), failures=_failures(cursor.effort, audit))
     return replace(cursor, effort=effort, last_audit=last_audit, drift=audit.drift), audit
+
+
+def _waiting_for_a_person(streak: Streak, audit: Audit, *, after_beat: bool) -> Streak:
+    is_all_theirs = all(f.acceptable or f.needs_a_person for row in audit.open for f in row.unproved)
+    paths = tuple(change.path for change in audit.changes if change.needs_person and is_all_theirs)
+    return replace(streak, to_accept=paths, insists=after_beat and not set(paths).isdisjoint(streak.to_accept))
 
 
 def _with_action_row(audit: Audit, cursor: Cursor, goal: Goal) -> Sequence[Row]:
@@ -116,6 +124,8 @@ def _after_beat(cursor: Cursor, action: Action, audit: Audit, goal: Goal, change
         changed=len(changed),
         open=tuple(row.id for row in audit.open),
         summary=text.one_line(summary, 1200),
+        said=action.headline,
+        broke=regressions.broken(cursor.last_audit.passing, audit),
     )
     return replace(
         cursor,

@@ -74,6 +74,7 @@ def contract(file: GoalFile, protection: Protection, untracked: Sequence[str] = 
         lines += [f"  - {code(describe(check))}" for check in requirement.checks]
     extras = {
         "setup": goal.setup,
+        "notify": goal.notify,
         "share": ", ".join(goal.share),
         "record": goal.handshake,
         "inbox": goal.inbox and goal.inbox.path,

@@ -13,6 +13,7 @@ from donewhen.report import markdown
 from donewhen.result import Result
 from donewhen.system import files
 
+BEATS_AUDIT = "audit.md"
 STATE_KEY = "state-key"
 """Names the goal's state, so that a copy of the workspace can be told from a fresh start."""
 
@@ -53,3 +54,8 @@ def write_reports(file: GoalFile, result: Result, audit: Audit, beats: Sequence[
     entry = {"at": datetime.now(UTC).isoformat(timespec="seconds"), **result.model_dump()}
     with (folder / "run-log.jsonl").open("a", encoding="utf-8") as log:
         log.write(json.dumps(entry, ensure_ascii=False) + "\n")
+
+
+def write_beats_audit(file: GoalFile, beat: int, audit: Audit) -> None:
+    parts = [part for row in audit.public(file.goal).rows for part in markdown.evidence(row)]
+    files.write_whole(made(file, "beats", str(beat)) / BEATS_AUDIT, "\n\n".join(parts) + "\n")

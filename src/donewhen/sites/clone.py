@@ -21,12 +21,20 @@ from donewhen.workspace.git import GITLINK, Git
 from donewhen.workspace.workspace import Workspace
 
 
-class InClone(Site):
+class OnAWorker(Site):
+    """The goal as others see it, who know only its repository."""
+
     lasts = False
 
-    def __init__(self, file: GoalFile, url: str, top: Path) -> None:
+    def __init__(self, file: GoalFile, url: str) -> None:
         super().__init__(file)
-        self.repo, self._top, self._git = url, top, _git_for(url, top)
+        self.repo = url
+
+
+class InClone(OnAWorker):
+    def __init__(self, file: GoalFile, url: str, top: Path) -> None:
+        super().__init__(file, url)
+        self._top, self._git = top, _git_for(url, top)
         self._branch = f"donewhen/{file.goal.id}"
         self._config = (top / ".git/config").read_bytes()
         self._private: set[str] = set()

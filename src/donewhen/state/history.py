@@ -6,7 +6,7 @@ from donewhen.baseline.baseline import Baseline
 from donewhen.errors import DonewhenError, UsageError
 from donewhen.loop.cursor import Beat, Cursor, Decision, LastAudit
 from donewhen.state.reader import Reader
-from donewhen.system import files
+from donewhen.system import files, text
 from donewhen.workspace.originals import Originals
 from donewhen.workspace.restoration import Restoration
 from donewhen.workspace.workspace import Workspace
@@ -83,7 +83,7 @@ class History:
             return cursor
         return cursor.decided(Decision("unproved", f"{what} was restored, and no audit has followed", "audit"))
 
-    def restored(self, target: str, paths: list[str]) -> tuple[Cursor, Baseline]:
+    def restored(self, target: str, paths: list[str], what: str, beat: int | None) -> tuple[Cursor, Baseline]:
         """An agent's edit that has come back is still the agent's, and a file is not fresh for being put back."""
         baseline, cursor, file = self.baseline, self.state.cursor, self.state.file
         stamps = baseline.restamped(file, self.workspace).stamps
@@ -91,4 +91,10 @@ class History:
             path: stamp for path, stamp in stamps.items() if files.relative(file.root / path, file.root) in paths
         }
         drift = baseline.left(self.workspace, self.workspace.survey())
-        return replace(cursor, commit=target, drift=drift), replace(baseline, stamps=baseline.stamps | put_back)
+        undone = [str(each.number) for each in cursor.beats if beat is not None and each.number > beat]
+        words = f"A person restored {what}"
+        if undone:
+            words += f", which undid {'beats' if undone[1:] else 'beat'} {text.listing(undone, 20)}"
+        return replace(cursor.remarking("restore", f"{words}."), commit=target, drift=drift), replace(
+            baseline, stamps=baseline.stamps | put_back
+        )

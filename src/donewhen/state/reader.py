@@ -208,9 +208,12 @@ class Reader:
         found = self.find(f"signoff-{files.digest([requirement, statement])}")
         return Signature.model_validate(found[0].value) if found else None
 
+    def live_claim(self) -> records.Record | None:
+        return next(filter(processes.is_live, self.find("claim-")), None)
+
     def holder(self) -> str | None:
-        """Names the runner that holds the goal, if any."""
-        live = next(filter(processes.is_live, self.find("claim-")), None)
+        """Name the runner that holds the goal, if any."""
+        live = self.live_claim()
         return f"process {live.value['pid']} on {live.value['space'].split()[0]}" if live else None
 
     def result(self, acknowledged: int = 0) -> Result:
@@ -235,7 +238,7 @@ class Reader:
                 result = result.but(outcome="interrupted", reason=f"its hook in {agent} has failed or was removed")
         elif result.outcome == "running":
             result = result.but(outcome="interrupted", reason="its runner died")
-        elif result.outcome in ("proved", "new"):
+        elif result.outcome in ("proved", "new") and self.site.lasts:
             with self.workspace() as workspace:
                 result = self.site.status(workspace.read_only(), result)
         if any(check.hidden for check in self.file.goal.checks) and self.may_be_agent:

@@ -21,22 +21,24 @@ RENEWAL = 10
 
 class Claim:
     def __init__(self, api: Api, prefix: str) -> None:
-        self._api, self._prefix, self._name = api, prefix, prefix + uuid.uuid4().hex
+        self._api, self._prefix, self.name = api, prefix, prefix + uuid.uuid4().hex
         self._value = {"format": 1, **processes.this_process()}
         self._lost, self._released = threading.Event(), threading.Event()
+        self.activity = ""
+        """What the holder is doing. It goes along with the claim, for `log --follow`."""
 
     def take(self) -> None:
         """Announce it, then look for rivals. Of two that see each other, the one with the later name gives way."""
         self._released.clear()
-        self._api.create(self._name, self._value)
+        self._api.create(self.name, self._value)
         for _ in range(20):
-            rivals = [record for record in self._api.find(self._prefix) if record.name != self._name]
+            rivals = [record for record in self._api.find(self._prefix) if record.name != self.name]
             live = [rival.name for rival in rivals if processes.is_live(rival)]
             if not live:
                 for rival in rivals:
                     self._api.delete(rival.name)
                 return threading.Thread(target=self._keep_renewing, daemon=True).start()
-            if min(live) < self._name:
+            if min(live) < self.name:
                 break
             time.sleep(0.1)
         raise BusyError("another runner has just claimed this goal")
@@ -44,11 +46,11 @@ class Claim:
     def release(self) -> None:
         self._released.set()
         with contextlib.suppress(httpx.HTTPError):
-            self._api.delete(self._name)
+            self._api.delete(self.name)
 
     def confirm(self) -> None:
         """Ask the server, before doing what cannot be undone."""
-        if not self._api.update(self._name, self._value | {"touched": time.time()}):
+        if not self._api.update(self.name, self._value | {"touched": time.time(), "activity": self.activity}):
             self._lost.set()
         self.check()
 
@@ -57,8 +59,9 @@ class Claim:
             raise BusyError("another runner has taken this goal over")
 
     def _keep_renewing(self) -> None:
-        while not self._released.wait(RENEWAL) and not self._lost.is_set():
-            with contextlib.suppress(
-                BusyError, httpx.HTTPError, RuntimeError
-            ):  # the server is away, or the client shut
-                self.confirm()
+        sent, sent_at = "", time.monotonic()
+        while not self._released.wait(1) and not self._lost.is_set():
+            if self.activity != sent or time.monotonic() - sent_at >= RENEWAL:
+                sent, sent_at = self.activity, time.monotonic()
+                with contextlib.suppress(BusyError, httpx.HTTPError, RuntimeError):  # the server or client is away
+                    self.confirm()

@@ -20,6 +20,7 @@ from donewhen.state import processes
 from donewhen.state.predecessors import keys, predecessors
 from donewhen.state.prefect.api import Api
 from donewhen.state.prefect.claim import Claim
+from donewhen.state.prefect.mailbox import Mailbox
 from donewhen.state.reader import Reader
 from donewhen.system import files, text, warden
 from donewhen.workspace.git import Git
@@ -30,6 +31,7 @@ class Store(Reader):
     def __init__(self, site: Site, api: Api) -> None:
         super().__init__(site, api, get_current_settings().home.resolve())
         self.api, self.claim = api, Claim(api, self.name("claim-"))
+        self.mailbox = Mailbox(api, self.name("mail-"))
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
@@ -89,7 +91,7 @@ class Store(Reader):
             if pending:
                 warden.sweep(f"{self.marker}={pending.run_id}")
             self._rescue_input(warn)
-            for kind in ("cursor", "signoff", "at"):
+            for kind in ("cursor", "signoff", "mail", "at"):
                 self.api.forget(self.name(f"{kind}-"))
             with self.workspace() as workspace:
                 for other in predecessors(self, workspace):
