@@ -13,7 +13,7 @@ from donewhen.agents.action import Action
 from donewhen.agents.handshake import Ending
 from donewhen.agents.hooks import HOOKS
 from donewhen.errors import DonewhenError
-from donewhen.flows.beats import approve as take_baseline
+from donewhen.flows.beats import approve as approve_goal
 from donewhen.flows.beats import end_beat
 from donewhen.flows.lifecycle import FAULTS, failure, final_state, opened
 from donewhen.flows.takeover import closing_if_cut, take_over, take_request
@@ -53,7 +53,7 @@ def attach(goal: str, agent: str, approve: bool = False, amend: bool = False) ->
                 with store.workspace() as workspace, closing_if_cut(Context(store.file, store, workspace)) as context:
                     take_over(context)
                     cursor, approving = take_request(context, Request(approve, amend, resume=True))
-                    cursor, first = take_baseline(context, cursor) if approving else (cursor, None)
+                    cursor, first = approve_goal(context, cursor) if approving else (cursor, None)
                     result = _to_the_next_session(agent, approved, context, *_judged(context, cursor, first)).result()
         except FAULTS as error:
             result = failure(error, store.result())

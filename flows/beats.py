@@ -8,6 +8,7 @@ from dataclasses import replace
 from donewhen.agents.action import Action
 from donewhen.baseline.baseline import Baseline
 from donewhen.errors import DonewhenError
+from donewhen.goal.terms import terms
 from donewhen.loop.cursor import Cursor
 from donewhen.loop.decide import exhausted
 from donewhen.proof import approval
@@ -20,35 +21,41 @@ from donewhen.tasks.step import say, warn
 
 def approve(context: Context, cursor: Cursor) -> tuple[Cursor, Audit | None]:
     """Take the baseline, or amend the one that is stored. A new baseline's audit serves as the loop's first."""
-    file, store, workspace, old = context.file, context.store, context.workspace, context.store.baseline
-    if not old or cursor.contract.meaning != store.file.goal.meaning:
+    store, workspace = context.store, context.workspace
+    if not store.baseline or cursor.contract.meaning != store.file.goal.meaning:
         context.site.set_up(workspace)
-    known, report = judge.circumstances(context, cursor, "baseline"), None
-    if old:
-        old = context.baseline
-        baseline = approval.amend(file, workspace, old, admit.not_to_take_in(context, old, store.cursor), known)
-    else:
-        baseline, report = approval.approve(file, workspace, known)
-        judge.warn_of_big_files(context, set(workspace.files(baseline.commit)) - workspace.tracked())
-    drift = baseline.left(workspace, workspace.survey()) if old else {}
-    return save_baseline(context, replace(cursor.approved(store.file.goal), drift=drift), baseline), report
+    approved = cursor.approved(store.file.goal)
+    if not store.baseline:
+        return take_baseline(context, approved)
+    agents_work = admit.not_to_take_in(context, context.baseline, store.cursor)
+    known = judge.circumstances(context, cursor, "baseline")
+    baseline = approval.amend(context.file, workspace, context.baseline, agents_work, known)
+    return save_baseline(context, replace(approved, drift=baseline.left(workspace, workspace.survey())), baseline), None
+
+
+def take_baseline(context: Context, cursor: Cursor) -> tuple[Cursor, Audit]:
+    workspace = context.workspace
+    baseline, report = approval.approve(context.file, workspace, judge.circumstances(context, cursor, "baseline"))
+    judge.warn_of_big_files(context, set(workspace.files(baseline.commit)) - workspace.tracked())
+    return save_baseline(context, replace(cursor, drift={}), baseline), report
 
 
 def save_baseline(context: Context, cursor: Cursor, baseline: Baseline) -> Cursor:
+    baseline = replace(baseline, terms=terms(context.store.file.goal))  # a task's goal is not the one approved
     judge.keep_baseline(context, baseline)
     context.store.save(cursor, baseline)
     admit.secure(context, baseline)
     return cursor
 
 
-def beats(context: Context, cursor: Cursor, first: Audit | None = None) -> Cursor:
+def beats(context: Context, cursor: Cursor, first: Audit | None = None) -> tuple[Cursor, Audit]:
     """Go round until a decision stops the loop. `first` is an audit of the tree as it stands, if there is one."""
     with publish.Publisher(context) as publisher:
         cursor, report = end_beat(context, cursor, publisher, first)
         while cursor.decision.outcome == "running":
             cursor = _act(context, cursor, report) if context.file.goal.agents else _watch(context, cursor, report)
             cursor, report = end_beat(context, cursor, publisher)
-    return cursor
+    return cursor, report
 
 
 def end_beat(

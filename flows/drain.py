@@ -46,7 +46,7 @@ def drain(context: Context, cursor: Cursor, *, approving: bool) -> Result:
             cursor = absorb(cursor, first, context.file.goal)[0] if first else cursor
             failed = Decision("escalated", f"{text.counted(position.failures, 'drain')} failed on exactly these items")
             store.save(cursor.decided(failed if snapshot.count else Decision("idle", "nothing is pending")))
-        elif (cursor := beats(context, cursor, first)).decision.outcome == "proved":
+        elif (cursor := beats(context, cursor, first)[0]).decision.outcome == "proved":
             acknowledged = _acknowledge("acknowledge", lambda: settle(root / settings.archive_folder))
         elif cursor.decision.outcome == "interrupted":  # that is no failure of these items
             pass

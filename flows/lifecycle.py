@@ -71,6 +71,10 @@ def failure(error: Exception, so_far: Result) -> Result:
 
 def final_state(result: Result, repo: str | None = None) -> State[Any]:
     announce(result, repo)
+    return named_state(result)
+
+
+def named_state(result: Result) -> State[Any]:
     name = result.outcome.title().replace("-", "")
     message = result.reason
     if result.pending is not None:

@@ -10,6 +10,7 @@ from prefect.runtime import deployment
 from donewhen.errors import ApprovalError, UsageError
 from donewhen.flows import forms, parameters
 from donewhen.flows.beats import approve, beats
+from donewhen.flows.checklist import work_through
 from donewhen.flows.drain import drain
 from donewhen.flows.lifecycle import FAULTS, failure, final_state, opened
 from donewhen.flows.takeover import closing_if_cut, take_over, take_request
@@ -70,7 +71,13 @@ def _attend(goal: str, request: Request, repo: str = "", ref: str = "", *, drain
 
 
 def _work(context: Context, request: Request) -> Result:
+    store = context.store
+    if store.baseline and bool(store.cursor.checklist) != bool(store.file.goal.tasks):
+        raise ApprovalError("a goal cannot gain or lose its task list. Undo that, give it another `id`, or reset it")
     take_over(context)
+    if context.file.goal.tasks:
+        work_through(context, request)
+        return context.store.result()
     cursor, approving = take_request(context, request)
     if context.file.goal.inbox:
         return drain(context, cursor, approving=approving)

@@ -45,7 +45,7 @@ def take_request(context: Context, request: Request) -> tuple[Cursor, bool]:
         request = Request(approve=request.approve, approved_key=request.approved_key)
     approving = admit.admit(context, baseline, cursor, request)
     for requirement in request.to_sign:
-        store.sign(requirement, request.sign_as, cursor.decision.stopped_on)
+        store.sign(requirement.id, requirement.statements, request.sign_as, cursor.decision.stopped_on)
     accepted = (
         admit.accept_from_form(context, baseline, cursor, request.accept_as) if request.accept_as and baseline else None
     )
@@ -83,7 +83,7 @@ def close_interrupted_run(context: Context, cursor: Cursor, ending: Decision) ->
         cursor = cursor.finished(
             replace(act.recover(context, pending), ended_on=ended_on if context.site.lasts else "")
         )
-    if cursor.decision.outcome != "running":
+    if cursor.standing.outcome != "running":
         return cursor
     if pending and context.store.baseline:
         cursor = replace(cursor, drift=judge.hash_protected_changes(context))

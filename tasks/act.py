@@ -15,6 +15,7 @@ from donewhen.agents.base import Setting, Trouble
 from donewhen.agents.custom import reported_usage
 from donewhen.baseline.baseline import stamps
 from donewhen.goal import confinement
+from donewhen.loop import checklist
 from donewhen.loop.cursor import Cursor
 from donewhen.loop.decide import overspent
 from donewhen.loop.envelope import Brief, envelope
@@ -56,6 +57,10 @@ def prepare(context: Context, cursor: Cursor, audit: Audit) -> Path:
     if snapshot and not (inbox := context.store.inbox(cursor.inbox)).is_intact(snapshot):
         inbox.hand_out(snapshot)
     brief = Brief(protected_lines(goal, context.baseline.protected), _record(context, action), snapshot)
+    if context.task:
+        tasks = checklist.results(cursor, context.store.tasks)
+        at = [task.id for task in tasks].index(context.task.id)
+        brief = replace(brief, task=context.task, other_tasks=tasks[max(at - 30, 0) : at] + tasks[at + 1 : at + 31])
     path = folder.made(context.file, "beats", str(cursor.beat_number)) / "envelope.md"
     files.write_whole(path, envelope(goal, cursor, audit, brief))
     return path

@@ -43,7 +43,7 @@ def admit(context: Context, baseline: Baseline | None, cursor: Cursor, request: 
     if baseline is None:
         _admit_new(context, cursor, request)
         return True
-    goal, workspace = context.file.goal, context.workspace
+    goal, workspace = context.store.file.goal, context.workspace
     drift = baseline.compare(workspace, workspace.survey()).drift
     theirs = sorted(path for path, now in drift.items() if cursor.drift.get(path, "") != now)
     theirs = [path for path in theirs if not baseline.accepted_by(workspace.root, path)]
@@ -88,15 +88,18 @@ def _admit_new(context: Context, cursor: Cursor, request: Request) -> None:
 def _contract(context: Context, cursor: Cursor, news: str) -> tuple[str, str]:
     """As Markdown, and a key that changes with all that is to be approved."""
     protection = protect(context.file, context.workspace, context.workspace.survey())
-    key = files.digest([context.file.goal.meaning, protection.digests if news else None, cursor.requests.lifts])
-    shown = contract(context.file, protection)
+    file = context.store.file
+    key = files.digest(
+        [file.goal.meaning, protection.digests if news or file.goal.tasks else None, cursor.requests.lifts]
+    )
+    shown = contract(file, protection)
     return f"**Note: {escaped(news)}.**\n\n{shown}" if news else shown, key
 
 
 def _agents_work(context: Context, baseline: Baseline, cursor: Cursor) -> list[str]:
     """The protected paths and tests that hold what an action did. Once that was proved, a person may build on it."""
     standing = still_standing(context.workspace, baseline, cursor.drift, cursor.commit)
-    paths = [path for path, only_that in standing.items() if only_that or cursor.decision.outcome != "proved"]
+    paths = [path for path, only_that in standing.items() if only_that or cursor.standing.outcome != "proved"]
     return [path for path in paths if not baseline.accepted_by(context.file.root, path)]
 
 

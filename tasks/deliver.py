@@ -14,16 +14,20 @@ from donewhen.tasks.context import Context
 
 def hand_over(context: Context, cursor: Cursor, audit: Audit) -> None:
     """Ship the work if it is proved, and shelve it otherwise."""
-    if context.site.is_users_folder:
+    is_proved = cursor.decision.outcome == "proved"
+    if context.site.is_users_folder or (context.task and is_proved):  # a task ships once it is ticked
         return
     goal = context.file.goal
-    message = commit_message.of(goal.objective, cursor.result(), audit.public(goal))
+    result = cursor.result().but(outcome=cursor.decision.outcome, reason=cursor.decision.reason)
+    message = commit_message.of(context.task.title if context.task else goal.objective, result, audit.public(goal))
+    if not is_proved:
+        message = f"Unproved: {message}"
     context.store.claim.confirm()
-    if cursor.decision.outcome == "proved":
+    if is_proved:
         work = Work(audit.tree.whole, message, ignored_evidence(context, audit))
         context.site.ship(context.workspace, work, cursor.commit)
     else:
-        context.site.shelve(context.workspace, Work(audit.tree.whole, message))
+        context.site.shelve(context.workspace, Work(audit.tree.whole, message, follows_on=bool(context.task)))
 
 
 def ignored_evidence(context: Context, audit: Audit) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from donewhen.agents.action import Action
 from donewhen.baseline.baseline import Baseline
+from donewhen.goal import task_goals
 from donewhen.loop import decide
 from donewhen.loop.cursor import Cursor, Decision
 from donewhen.loop.evidence import absorb
@@ -54,13 +55,13 @@ def stage_of(cursor: Cursor) -> str:
 
 def judge(context: Context, cursor: Cursor, stage: str, report: Audit | None = None) -> tuple[Cursor, Audit]:
     """Audit the tree, unless `report` has. Then keep it, fold the audit into the cursor, and decide."""
-    file = context.file
+    file = task_goals.without_its_test(context.file) if context.no_test(cursor) else context.file
     report = report or audit(file, context.workspace, context.baseline, circumstances(context, cursor, stage))
     changed = _changed_files(context, cursor, report)
     warn_of_big_files(context, changed)
     if cursor.in_a_beat and cursor.effort.pending:
         cursor = replace(cursor, commit=_keep_beat(context, cursor, cursor.effort.pending, report))
-    cursor, report = absorb(cursor, report, file.goal, changed)
+    cursor, report = absorb(cursor, report, file.goal, changed, context.task.id if context.task else "")
     store = context.store
     guidance, must_stop = store.mailbox.read(store.claim.name, saved=store.cursor.requests.heard)
     cursor = cursor.told(guidance)
@@ -70,7 +71,9 @@ def judge(context: Context, cursor: Cursor, stage: str, report: Audit | None = N
 
 def keep_baseline(context: Context, baseline: Baseline) -> None:
     workspace = context.workspace
-    keep(context, {"baseline": baseline.commit})
+    is_the_first = not workspace.git.resolve(f"{context.store.refs}/start")
+    names = ["baseline", "start"] if context.file.goal.tasks and is_the_first else ["baseline"]
+    keep(context, dict.fromkeys(names, baseline.commit))
     if context.site.lasts:
         since = workspace.diff(baseline.commit, workspace.survey().whole)
         Originals(workspace).remember(baseline.commit, set(workspace.files(baseline.commit)) - since.keys())

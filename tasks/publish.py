@@ -49,7 +49,8 @@ class Publisher(contextlib.ExitStack):
             _publish_beat(self._sender, context, cursor.beats[-1], action, audit)
         self._progress.update(cursor.result())
         if cursor.decision.outcome != "running":
-            publish_audit(context.file.goal, cursor.result(), audit, cursor.beats)
+            result = cursor.result().but(outcome=cursor.decision.outcome, reason=cursor.decision.reason)
+            publish_audit(context.file.goal, result, audit, cursor.beats)
 
 
 class _Progress:
@@ -108,6 +109,18 @@ def publish_audit(goal: Goal, result: Result, audit: Audit, beats: Sequence[Beat
     key = f"audit-{_slug(goal)}"
     report = markdown.audit_report(goal, result, audit, beats)
     create_markdown_artifact(report, key=key, description=f"{markdown.escaped(goal.id)}: {result.outcome}")
+
+
+def publish_list(context: Context, result: Result, audit: Audit | None) -> None:
+    """Report on a whole task list. `audit` is that of the last tree, if the list has come so far."""
+    file, beats = context.store.file, context.store.cursor.beats
+    report = markdown.list_report(file.goal, result, beats)
+    if audit:
+        folder.write_reports(context.file, result, audit, beats, with_cursor=True)
+    folder.write_list_report(file, result, report)
+    create_markdown_artifact(
+        report, key=f"tasks-{_slug(file.goal)}", description=f"{markdown.escaped(file.goal.id)}: {result.outcome}"
+    )
 
 
 def _labels(result: Result, repo: str | None) -> dict[str, str]:

@@ -37,6 +37,7 @@ Cause = Literal[
     "accept",
     "audit",
     "landed",
+    "unsigned",
 ]
 """What lies behind an outcome, where that decides how to go on."""
 
@@ -65,6 +66,20 @@ class Change(Value):
     note: str = ""
 
 
+TaskStatus = Literal["proved", "ticked", "unsigned", "stopped", "open"]
+
+
+class TaskResult(Value):
+    id: str
+    title: str
+    status: TaskStatus
+    reason: str = ""
+    """Why it has stopped, why no test can show it, or what it waits for."""
+    cause: Cause = Field("", exclude=True)
+    beats: int = 0
+    tokens: int | None = None
+
+
 class Result(Value):
     format: int = 1
     goal: str
@@ -79,6 +94,8 @@ class Result(Value):
     changes: list[Change] = []
     sandbox: str | None = None
     """The kind that confines the goal's agents and checks on this machine."""
+    tasks: list[TaskResult] = []
+    """Empty, and left out of the JSON, unless the goal has a task list."""
     acknowledged: int | None = None
     """None unless the goal has an inbox."""
     pending: int | None = None
@@ -94,8 +111,10 @@ class Result(Value):
         return self.model_copy(update=changes)
 
     @model_serializer(mode="wrap")
-    def _counts_only_for_an_inbox(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        left_out = ("acknowledged", "pending") if self.acknowledged is None else ()
+    def _only_what_applies(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        left_out = ["acknowledged", "pending"] if self.acknowledged is None else []
+        if not self.tasks:
+            left_out.append("tasks")
         return {name: value for name, value in dump(self).items() if name not in left_out}
 
 

@@ -14,7 +14,7 @@ from support import BIN, FIX, PYTEST, RECORD, SHOP, WEAKEN, Project, started, un
 
 pytestmark = pytest.mark.slow
 
-KILLS = int(os.environ.get("CHAOS_KILLS", "10")) // 10
+KILLS = int(os.environ.get("CHAOS_KILLS", "12")) // 12
 # An action starts by noting its number, before anything else can be cut.
 RUN = """
     echo $DONEWHEN_ITERATION >> "$SIDE/beats"; sleep 300 & echo $DONEWHEN_ITERATION > n; sleep 0.1
@@ -156,6 +156,23 @@ def test_land(project):
         assert project.sh("git rev-parse HEAD^ HEAD^{tree}").split() == [head, whole]
         assert project.sh("git status --short; git for-each-ref '**/donewhen/**'") == "?? draft\n?? goal.yaml\n"
         assert (project.root / "draft").read_text() == f"draft {number}"
+
+
+def test_a_task_list(project):
+    killer, command = Killer(project, 3), (BIN / "donewhen", "run", "--yes")
+    agent = 'echo "$DONEWHEN_TASK $(grep -c x tasks.md)" >> "$SIDE/asked"; touch $DONEWHEN_GOAL-$DONEWHEN_TASK'
+    for number in killer.rounds():
+        (project.side / "asked").write_text("")
+        project.write({"tasks.md": "- [ ] One\n- [ ] Two\n- [ ] Three\n"})
+        project.goal("test -e shop.py", agent=agent, tasks="tasks.md", id=f"g{number}", limits={"stall": 9})
+        for _ in killer.kills(*command):
+            ticks = (project.root / "tasks.md").read_text().count("[x]")
+            assert ticks <= len(list(project.root.glob(f"g{number}-*")))
+        killer.finishes(*command)
+        assert (project.root / "tasks.md").read_text() == "- [x] One\n- [x] Two\n- [x] Three\n"
+        # A beat that was cut is taken again, but a task is only ever begun when just those before it are ticked.
+        asked = (project.side / "asked").read_text().splitlines()
+        assert asked == sorted(asked) and set(asked) == {"1 0", "2 1", "3 2"}
 
 
 def test_restore(project):

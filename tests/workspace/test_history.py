@@ -19,7 +19,7 @@ def workspace_of(project, folder="", outside=()):
 
 
 def restore(workspace, target):
-    restoration = Restoration(workspace, workspace.survey().whole, target)
+    restoration = Restoration(workspace, workspace.survey().whole, target, originals=Originals(workspace))
     kept = restoration.tree_at_stake()
     restoration.carry_out()
     return kept

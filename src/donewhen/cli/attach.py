@@ -34,6 +34,8 @@ def attach(
     file, terminal, out = load(goal), Terminal(), console(stderr=False)
     if not site_of(file).is_users_folder:
         raise UsageError("this goal works in a checkout of its own. `donewhen reset` it before you attach it")
+    if file.goal.tasks:
+        raise UsageError(f"{goal} has a task list, which needs `run`")
     if file.goal.handshake:
         raise UsageError(f"{goal} has a record or an inbox, which needs `run` or `drain`")
     settings = Settings(file, agent, Path())

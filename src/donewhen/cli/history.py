@@ -113,6 +113,9 @@ def restore(
     with open_store(site_of(load(goal))) as store:
         store.refuse_from_inside("restore")
         with store.held() as workspace:
+            standing = store.cursor.checklist
+            if standing and beat is not None and (not standing.current or beat <= standing.began_at):
+                raise UsageError("that would undo tasks which are recorded as proved. `donewhen reset` the list first")
             history = History(store, workspace)
             if beat is not None:
                 target, what = history.after(beat), f"the tree after beat {beat}" if beat else "the baseline"

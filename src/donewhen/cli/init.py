@@ -10,13 +10,15 @@ from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
+from rich.console import Console
 
 from donewhen.agents import PRESETS
 from donewhen.checks.find_suite import FoundSuite, find_suite, runs_known_runner
 from donewhen.cli import new_goal
 from donewhen.cli.outcome import GOAL
 from donewhen.errors import UsageError
-from donewhen.goal import confinement
+from donewhen.goal import confinement, lists
+from donewhen.goal.lists import TaskList
 from donewhen.goal.model import Limits
 from donewhen.planning.draft import NewFile, create
 from donewhen.report.terminal import as_argument, console
@@ -149,10 +151,25 @@ def goal_text(
     )
 
 
+def _find_suite(out: Console) -> FoundSuite | None:
+    with look_at(Path.cwd()) as workspace:
+        place = confinement.without_a_goal(workspace, process.inherited_environment())
+        return find_suite(workspace.root, workspace, place, lambda command: out.print(f"Running `{command}`…"))
+
+
+def _read_list(path: Path) -> TaskList:
+    if not files.relative(path.resolve(), Path.cwd()):
+        raise UsageError(f"{path} lies outside this folder. A task list is protected and ticked in the workspace")
+    return lists.read(path)
+
+
 def init(
-    objective: new_goal.Objective,
+    objective: new_goal.Objective = "",
     /,
     *,
+    tasks: Annotated[
+        Path | None, Parameter(help="A task list to work through. Its title can be the objective.")
+    ] = None,
     agent: new_goal.Agents = None,
     output: new_goal.Output = None,
     until: Annotated[
@@ -160,32 +177,40 @@ def init(
     ] = None,
 ) -> None:
     """Write a commented goal.yaml."""
+    listed = _read_list(tasks) if tasks else None
+    if tasks and listed:
+        objective = objective or listed.title or f"Do the tasks in {tasks.name}"
     if not all(words.strip() for words in (objective, *(agent or ()), *(until or ()))):
         raise UsageError("the objective, an agent or a command is empty")
     goal, objective = output or GOAL, new_goal.read_objective(objective)
     new_goal.refuse_if_taken(goal)
     out, notes, requirements = console(stderr=False), [], []
-    for number, command in enumerate(until or (), 1):
+    suite = None if until else _find_suite(out)
+    validation = [command for command in listed.commands if not suite or command != suite.check.tests] if listed else []
+    for number, command in enumerate([*(until or ()), *validation], 1):
         kind = "tests" if runs_known_runner(Path.cwd(), command) else "command"
         requirements.append(_requirement(f"until-{number}", f"{command} passes", f"- {kind}: {_quoted(command)}"))
-    suite = None
-    if not until:
-        with look_at(Path.cwd()) as workspace:
-            place = confinement.without_a_goal(workspace, process.inherited_environment())
-            suite = find_suite(workspace.root, workspace, place, lambda command: out.print(f"Running `{command}`…"))
     if suite:
         out.print(text.safe("\n".join([*_what_it_saw(suite), *suite.notes])))
         requirements.append(suite_requirement("tests", suite, fail_to_pass=True))
-    if not until and (suite is None or suite.is_unreadable):
+    if not (until or validation) and (suite is None or suite.is_unreadable):
         requirements.append(_requirement("done", objective, "# - command: ./verify.sh", "# - file: report.md"))
         notes.append("No test runner that donewhen can read was found: give the requirement `done` a check.")
-    elif suite:
+    elif suite and not tasks:
         notes.append(
             "The goal demands a test of the change. If behaviour is to stay as it is, take out `fail_to_pass`."
         )
     agents = agent or installed_agents()
     if not agents:
         notes.append("No agent is installed, so the loop will only watch until you add one.")
+    if tasks and listed:
+        left = sum(not task.ticked for task in listed.tasks)
+        notes.append(f"{tasks} was read as {listed.format}: {text.counted(len(listed.tasks), 'task')}, {left} to do.")
+        notes += map(text.safe, listed.left_out)
+        path = _quoted(str(files.relative(tasks.resolve(), Path.cwd())))
+        requirements.append(
+            f"\n# Each task is proved against all the requirements, and only then ticked.\ntasks: {path}\n"
+        )
     content = goal_text(objective, agents, requirements, new_goal.workspace_for(goal, Path.cwd()))
     new_goal.make_way(goal)
     create({goal: NewFile(content.encode())})

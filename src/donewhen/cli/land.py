@@ -8,7 +8,9 @@ from cyclopts import Parameter
 from donewhen.cli.connection import open_store
 from donewhen.cli.outcome import GOAL, GoalPath
 from donewhen.errors import UsageError
+from donewhen.goal import task_goals
 from donewhen.goal.load import GoalFile, load
+from donewhen.loop import checklist
 from donewhen.proof.approval import from_revision
 from donewhen.report.observer import attend
 from donewhen.report.terminal import Terminal, as_argument, console
@@ -55,7 +57,7 @@ def land(
 def _put_on_the_branch(
     site: OnBranch, state: Reader, workspace: Workspace, terminal: Terminal, message: str | None, goal: str
 ) -> None:
-    outcome, branches = state.cursor.decision.outcome, site.branches
+    outcome, branches = state.cursor.standing.outcome, site.branches
     if outcome != "proved" or not branches.shipped or not state.baseline:
         raise CannotLand(f"only proved work lands, and this goal is not proved. `donewhen status{goal}` says more")
     with checkout.whole_repository(site.users, checkout.repository_of(site.users)) as users:
@@ -66,7 +68,9 @@ def _put_on_the_branch(
                 f"{landing.branch} with the work on it is not the tree that was proved, so it is audited first."
             )
             _audit(site, state, workspace, landing, terminal)
-        landing.carry_out(site.planned_blobs())
+        task_list = task_goals.list_path(site.users)
+        landing.carry_out(site.planned_blobs(), leave=[workspace.repository.prefix + task_list] if task_list else [])
+    task_goals.tick(site.users, checklist.of(state.cursor).having("proved"))  # git may ignore the list
     before = landing.before if landing.commit != landing.before else site.checkout.head
     meaning, accepted = site.users.goal.meaning, state.baseline.accepted
     note = checkout.Landed(site.file.goal.id, site.checkout.origin, meaning, before, landing.commit, accepted)

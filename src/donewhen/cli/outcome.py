@@ -19,7 +19,7 @@ from donewhen.goal.load import load
 from donewhen.interrupt import Interrupted
 from donewhen.report.folder import folder_of
 from donewhen.report.observer import attend
-from donewhen.report.terminal import Terminal, as_argument, console, next_command, print_result
+from donewhen.report.terminal import Terminal, as_argument, console, next_commands, print_result
 from donewhen.result import NotProved, Result
 from donewhen.sites import site_of
 from donewhen.sites.base import Site
@@ -107,8 +107,8 @@ def _print_ending(out: Console, site: Site, goal: Path, result: Result, run: str
         out.print(f"audit: {text.printable(str(shown))}", soft_wrap=True)
     for line in site.last_lines(result, f"donewhen land{as_argument(goal)}", report):
         out.print(text.printable(line), soft_wrap=True)
-    if command := next_command(result, goal, draining=file.goal.inbox is not None, run=run):
-        out.print(f"next: {command}", style="bold", soft_wrap=True)
+    if commands := next_commands(result, goal, draining=file.goal.inbox is not None, run=run):
+        out.print("next: " + "\n      ".join(commands), style="bold", soft_wrap=True)
 
 
 def run_flow(

@@ -8,12 +8,16 @@ from donewhen.cli.connection import connected, open_reader, open_store
 from donewhen.cli.outcome import GOAL, GoalPath, Json, Yes, ask, conclude
 from donewhen.errors import UsageError
 from donewhen.goal.load import load
+from donewhen.goal.model import TASK
+from donewhen.loop import checklist
 from donewhen.options import suggestion
-from donewhen.report.terminal import Terminal, console
+from donewhen.report.terminal import Terminal, as_argument, console
 from donewhen.result import Result
 from donewhen.sites import checkout, site_of
 from donewhen.sites.branch import OnBranch
 from donewhen.state.predecessors import keys
+from donewhen.state.reader import Reader
+from donewhen.system import text
 
 
 def status(goal: GoalPath = GOAL, /, *, json: Json = False) -> int:
@@ -31,24 +35,40 @@ def status(goal: GoalPath = GOAL, /, *, json: Json = False) -> int:
 def signoff(
     goal: GoalPath,
     requirement: Annotated[
-        str | None, Parameter(help="The id of the requirement. Given alone, GOAL is goal.yaml.")
+        str | None, Parameter(help="The id of the requirement or the task. Given alone, GOAL is goal.yaml.")
     ] = None,
     /,
 ) -> None:
-    """Sign a requirement's sign-off, for the tree as it is now."""
-    goal, requirement = (goal, requirement) if requirement else (GOAL, str(goal))
+    """Sign a requirement's sign-off for the tree as it is now, or a task that no test can show."""
+    if not requirement:
+        goal, requirement = GOAL, str(goal)
     site = site_of(load(goal))
-    signable = {r.id: r for r in site.file.goal.requirements if r.statements}
-    if requirement not in signable:
-        hint = suggestion(str(requirement), signable) if signable else "This goal has none."
+    signable = {r.id: r.statements for r in site.file.goal.requirements if r.statements}
+    if statements := [c.statement for task in site.file.goal.inline_tasks for c in task.checks if c.statement]:
+        signable[TASK] = statements
+    if requirement not in signable and not site.file.goal.tasks:
+        hint = suggestion(requirement, signable) if signable else "This goal has none."
         raise UsageError(f"`{requirement}` is not a requirement with a `signoff` check. {hint}")
     with open_store(site) as store:
         store.refuse_from_inside("signoff")
         store.load()
         with store.workspace() as workspace:
             who, tree = store.person(), workspace.read_only().survey().id
-        store.sign(signable[requirement], who, tree)
-    console(stderr=False).print(f"{who} signed {requirement} for the tree {tree[:10]}")
+        if requirement in signable:
+            store.sign(requirement, signable[requirement], who, tree)
+        else:
+            store.sign(TASK, [_unsigned_task(store, requirement)], who, tree)
+    console(stderr=False).print(text.printable(f"{who} signed {requirement} for the tree {tree[:10]}"))
+    console(stderr=False).print(f"next: donewhen run{as_argument(goal)}", style="bold", soft_wrap=True)
+
+
+def _unsigned_task(state: Reader, id: str) -> str:
+    statuses = checklist.statuses(state.cursor, state.tasks)
+    unsigned = {state.tasks[key].id: key for key, status in statuses.items() if status == "unsigned"}
+    if id not in unsigned:
+        hint = suggestion(id, unsigned) if unsigned else "No task does."
+        raise UsageError(f"`{id}` is not a task that waits for a signature. {hint}")
+    return unsigned[id]
 
 
 def reset(goal: GoalPath = GOAL, /, *, yes: Yes = False) -> None:

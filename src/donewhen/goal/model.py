@@ -5,19 +5,23 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, SerializeAsAny, field_validator, model_validator
+from pydantic import Field, SerializeAsAny, TypeAdapter, field_validator, model_validator
 
 from donewhen.agents import AnyAgent
 from donewhen.checks import KINDS
 from donewhen.checks.base import Check
 from donewhen.checks.changed import Pattern
 from donewhen.goal import document
+from donewhen.goal.lists.model import Task
+from donewhen.goal.lists.order import OrderError, in_running_order
 from donewhen.options import Count, Identifier, OptionError, Options, Seconds, Text, one_of, suggestion
 from donewhen.system import files
 
 FORMAT = 1
 MOST_REQUIREMENTS = 1000
 ACTION, PROTECTED_FILES = "action", "protected-files"
+TASK, TASKS = "task", "tasks"
+"""The rows that a goal with a task list gets: for the task at hand, and for the others."""
 DEFAULT_RECORD = '{"status":"analysis_complete"}'
 
 
@@ -67,6 +71,20 @@ class Requirement(Options):
     def as_guard(self) -> Self:
         lasting = [check for check in self.checks if not (check.statement or check.question or check.kind == "changed")]
         return self.model_copy(update={"checks": lasting}).without("fail_to_pass", "fresh", "fails_when")
+
+
+class InlineTask(Options):
+    id: Identifier
+    objective: Text
+    """What this task is to do."""
+    checks: list[AnyCheck] = []
+    """Evidence for this task, beside the goal's requirements."""
+    after: list[Identifier] | None = None
+    """The tasks that it depends on. By default, all that stand before it."""
+
+    def as_task(self) -> Task:
+        title, _, details = self.objective.strip().partition("\n")
+        return Task(self.id, title, details.strip(), after=None if self.after is None else tuple(self.after))
 
 
 class Limits(Options):
@@ -124,6 +142,8 @@ class Goal(Options):
     """The folder to work in, relative to this file."""
     agents: list[AnyAgent] = []
     """A ladder, tried in order. With none, the loop only watches."""
+    tasks: Text | list[InlineTask] | None = None
+    """A task list in the workspace, or the tasks themselves. Each is proved in turn, against all the requirements."""
     requirements: list[Requirement]
     protect: list[Pattern] = []
     """Paths that the agent may not change, in gitignore syntax, applied after the defaults."""
@@ -159,6 +179,8 @@ class Goal(Options):
         root = (folder / self.workspace).resolve()
         if not root.is_dir():
             raise OptionError(f"{root} is not a folder. Create it, or correct the path", "workspace")
+        if self.task_list and not files.relative(Path(self.task_list), root):
+            raise OptionError("the list must lie in the workspace, where it is protected and ticked", "tasks")
         if self.inbox:
             inbox = Path(os.path.realpath(root / self.inbox.path))
             if root.is_relative_to(inbox):
@@ -172,6 +194,20 @@ class Goal(Options):
     @classmethod
     def _path_alone(cls, value: Any) -> Any:
         return {"path": value} if isinstance(value, str) else value
+
+    @field_validator("tasks", mode="plain", json_schema_input_type=str | list[InlineTask] | None)
+    @classmethod
+    def _file_or_tasks(cls, value: Any) -> str | list[InlineTask] | None:
+        if value is None or (isinstance(value, str) and value.strip()):
+            return value
+        if not value or not isinstance(value, list):
+            raise ValueError("give the path of a task list, or at least one task as `{id: ..., objective: ...}`")
+        tasks = TypeAdapter(list[InlineTask]).validate_python(value)
+        try:
+            in_running_order(task.as_task() for task in tasks)
+        except OrderError as error:
+            raise OptionError(str(error), error.index) from None
+        return tasks
 
     @field_validator("sandbox", mode="before")
     @classmethod
@@ -195,9 +231,11 @@ class Goal(Options):
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
-        seen: set[str] = set()
+        if self.tasks and self.inbox:
+            raise OptionError("a goal works through either a task list or an inbox. Remove one", "tasks")
+        seen, reserved = set[str](), (ACTION, PROTECTED_FILES, *((TASK, TASKS) if self.tasks else ()))
         for n, requirement in enumerate(self.requirements):
-            if requirement.id in (ACTION, PROTECTED_FILES, *seen):
+            if requirement.id in (*reserved, *seen):
                 cause = "is used twice" if requirement.id in seen else "is reserved for a built-in row"
                 raise OptionError(f"`{requirement.id}` {cause}. Choose another id", "requirements", n, "id")
             seen.add(requirement.id)
@@ -214,6 +252,15 @@ class Goal(Options):
     @property
     def checks(self) -> list[Check]:
         return [check for requirement in self.requirements for check in requirement.checks]
+
+    @property
+    def task_list(self) -> str | None:
+        """The path of the task list, unless there is none or it is inline."""
+        return os.path.normpath(self.tasks) if isinstance(self.tasks, str) else None
+
+    @property
+    def inline_tasks(self) -> list[InlineTask]:
+        return self.tasks if isinstance(self.tasks, list) else []
 
     @property
     def required_checks(self) -> list[Check]:

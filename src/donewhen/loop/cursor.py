@@ -10,7 +10,7 @@ from donewhen.goal.model import Goal, Limits
 from donewhen.inbox.position import Position
 from donewhen.proof.reviewer import Allowance
 from donewhen.proof.rows import Audit, Opinion
-from donewhen.result import Cause, Change, Outcome, RequirementResult, Result
+from donewhen.result import Cause, Change, Outcome, RequirementResult, Result, TaskStatus
 from donewhen.system import text
 from donewhen.value import Stored
 
@@ -151,6 +151,55 @@ class Attachment(Stored):
 
 
 @dataclass(frozen=True)
+class TaskRecord(Stored):
+    """What has become of a task that has been begun."""
+
+    status: TaskStatus = "open"
+    decision: Decision = field(default_factory=Decision)
+    no_test: str = ""
+    """The agent's reason why no test can show it."""
+    iteration: int = 0
+    tokens: int | None = None
+    guidance: tuple[str, ...] = ()
+    guided: bool = False
+    work: str = ""
+    """A commit of its unproved work, while that is put aside."""
+
+
+@dataclass(frozen=True)
+class Handover(Stored):
+    """What is done to the files between two tasks. It is saved first, so that a crash cannot leave it half done."""
+
+    put_aside: str = ""
+    """The commit of a stopped task's work, which is to be taken out of the tree."""
+    bring_back: str = ""
+    """Such a commit, which is to be put into the tree again."""
+    message: str = ""
+    """For the commit of a task that is done."""
+    ignored_files: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Checklist(Stored):
+    """How far a task list has come. The rest of the cursor is about the task at hand."""
+
+    records: dict[str, TaskRecord] = field(default_factory=dict)
+    current: str = ""
+    """The key of the task whose baseline is stored, and whose work is in the tree."""
+    began_at: int = 0
+    """The number of the last beat before that task's."""
+    handover: Handover | None = None
+    has_ended: bool = False
+    """Whether the cursor's decision is about the whole list."""
+
+    def with_record(self, key: str, record: TaskRecord) -> Self:
+        return replace(self, records=self.records | {key: record})
+
+    def having(self, *statuses: TaskStatus) -> list[str]:
+        return [key for key, record in self.records.items() if record.status in statuses]
+
+
+@dataclass(frozen=True)
 class Cursor(Stored):
     goal: str
     contract: Contract
@@ -174,6 +223,7 @@ class Cursor(Stored):
     opinions: dict[str, Opinion] = field(default_factory=dict)
     """What reviewers have said, for each tree and review."""
     attachment: Attachment = field(default_factory=Attachment)
+    checklist: Checklist | None = None
 
     @classmethod
     def new(cls, goal: Goal) -> Self:
@@ -204,14 +254,23 @@ class Cursor(Stored):
         """Whether the next audit ends a beat."""
         return bool(self.effort.pending and not self.effort.pending.trouble)
 
+    @property
+    def standing(self) -> Decision:
+        """The decision on the whole goal. One on a task is not that, until the list has ended."""
+        is_a_tasks = self.checklist and not self.checklist.has_ended and self.decision.outcome in ("proved", *STOPS)
+        return Decision("running", "its task list is under way") if is_a_tasks else self.decision
+
     def result(self) -> Result:
-        usage = self.settled().effort.usage
+        usage, decision, iteration = self.settled().effort.usage, self.standing, self.effort.iteration
+        if self.checklist:
+            others = (record for key, record in self.checklist.records.items() if key != self.checklist.current)
+            usage, iteration = sum((Usage(tokens=record.tokens) for record in others), usage), self.beat_number
         return Result(
             goal=self.goal,
-            outcome=self.decision.outcome,
-            reason=self.decision.reason,
-            cause=self.decision.cause,
-            iteration=self.effort.iteration,
+            outcome=decision.outcome,
+            reason=decision.reason,
+            cause=decision.cause,
+            iteration=iteration,
             completed_steps=list(self.last_audit.completed_steps),
             tokens=usage.tokens,
             cost_usd=usage.cost_usd,

@@ -2,17 +2,20 @@
 
 import functools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import resources
 
 import jinja2
 
 from donewhen.checks.base import Check
+from donewhen.goal.lists import Task
 from donewhen.goal.model import Goal
+from donewhen.goal.task_goals import demands_a_test
 from donewhen.inbox.base import Snapshot
 from donewhen.loop.cursor import Cursor
 from donewhen.proof.rows import Audit, conceal, hidden_paths
+from donewhen.result import TaskResult
 from donewhen.system import text
 
 LARGEST = 31_000
@@ -26,6 +29,8 @@ class Brief:
     record: str | None = None
     snapshot: Snapshot | None = None
     largest: int = LARGEST
+    task: Task | None = None
+    other_tasks: Sequence[TaskResult] = ()
 
 
 def describe(check: Check) -> str:
@@ -67,23 +72,27 @@ def _sizes() -> Iterator[dict[str, int]]:
         yield {"detail": 400, "line": 300, "rows": rows, "words": words}
 
 
-def _earlier_beats(cursor: Cursor) -> list[str]:
+def _earlier_beats(cursor: Cursor, task: Task | None) -> list[str]:
     """Return a line for each of the last beats, and for each restore that has undone some of them."""
+    if task:
+        beats = [beat for beat in cursor.beats if beat.task == task.id] if cursor.effort.iteration > 1 else []
+    else:
+        beats = [beat for beat in cursor.beats if beat.number > cursor.earlier_beats]
     lines = []
-    for beat in cursor.beats[-8:]:
-        if beat.number > cursor.earlier_beats:
-            lines.append(beat.summary)
-            lines += [r.words for r in cursor.remarks if r.kind == "restore" and r.after_beat == beat.number]
+    for beat in beats[-8:]:
+        lines.append(beat.summary)
+        lines += [r.words for r in cursor.remarks if r.kind == "restore" and r.after_beat == beat.number]
     return lines
 
 
 def envelope(goal: Goal, cursor: Cursor, audit: Audit, brief: Brief) -> str:
     """`cursor` already counts the beat that this is for."""
     protected = [conceal(line, hidden_paths(goal)) for line in brief.protected]
-    tried, last = _earlier_beats(cursor), cursor.beats[-1] if cursor.beats else None
+    tried, last = _earlier_beats(cursor, brief.task), cursor.beats[-1] if cursor.beats else None
     restored = any(remark.kind == "restore" and last and remark.after_beat >= last.number for remark in cursor.remarks)
     broke = last.broke if last and tried and not restored else ""
     facts = {"goal": goal, "cursor": cursor, "audit": audit.public(goal), "budget": budget_left(cursor)}
+    facts["demands_a_test"] = demands_a_test(goal)
     for room in _sizes():
         content = text.safe(
             _template().render(facts, brief=brief, tried=tried, broke=broke, protected=protected, room=room)

@@ -14,14 +14,16 @@ from donewhen.system import files, text
 BEATS_KEPT, FILES_KEPT = 500, 50
 
 
-def absorb(cursor: Cursor, audit: Audit, goal: Goal, changed: Sequence[str] = ()) -> tuple[Cursor, Audit]:
+def absorb(
+    cursor: Cursor, audit: Audit, goal: Goal, changed: Sequence[str] = (), task: str = ""
+) -> tuple[Cursor, Audit]:
     """This ends a pending beat, which `changed` those files. The audit comes back with what the cursor adds to it."""
     action = cursor.effort.pending if cursor.in_a_beat else None
     cursor = cursor.settled().reviewed(audit)
     rows = [_steadied(row, cursor, audit.started_on, bool(action)) for row in _with_action_row(audit, cursor, goal)]
     audit = replace(audit, rows=tuple(rows))
     if action:  # looking again at a goal that has stopped is free
-        cursor = _after_beat(cursor.took(audit.seconds), action, audit, goal, changed)
+        cursor = _after_beat(cursor.took(audit.seconds), action, audit, goal, changed, task)
     cursor = progress.absorb(cursor, audit, after_beat=bool(action))
     cursor = replace(cursor, streak=_waiting_for_a_person(cursor.streak, audit, after_beat=bool(action)))
     if not audit.open:  # if the proof breaks later, the work starts with a clean slate
@@ -88,7 +90,7 @@ def _failures(effort: Effort, audit: Audit) -> dict[str, tuple[str, str]]:
     return failures
 
 
-def _after_beat(cursor: Cursor, action: Action, audit: Audit, goal: Goal, changed: Sequence[str]) -> Cursor:
+def _after_beat(cursor: Cursor, action: Action, audit: Audit, goal: Goal, changed: Sequence[str], task: str) -> Cursor:
     effort, streak = cursor.effort, cursor.streak
     was_open = {row.id for row in cursor.last_audit.requirements if row.required and row.status != "proved"}
     new = any(row.is_users and row.id in was_open and row.fingerprint not in effort.seen for row in audit.rows)
@@ -125,6 +127,7 @@ def _after_beat(cursor: Cursor, action: Action, audit: Audit, goal: Goal, change
         open=tuple(row.id for row in audit.open),
         summary=text.one_line(summary, 1200),
         said=action.headline,
+        task=task,
         broke=regressions.broken(cursor.last_audit.passing, audit),
     )
     return replace(

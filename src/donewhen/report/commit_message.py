@@ -26,8 +26,6 @@ def subject(objective: str) -> str:
 def of(objective: str, result: Result, audit: Audit) -> str:
     title, body = subject(objective), re.sub(r"(?m)^#+ *", "", text.safe(objective).strip())
     paragraphs = [title] if body == title else [title, body.removeprefix(f"{title}\n").strip()]
-    if result.outcome != "proved":
-        paragraphs[0] = subject(f"Unproved: {title}")
     verdict = f"Verdict: {result.outcome}, since {text.one_line(result.reason)} ({spending(result)})."
     rows = (f"- {row.id} is {row.status}: {text.one_line(row.evidence, 600)}" for row in audit.rows)
     wrapped = (

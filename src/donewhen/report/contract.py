@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from donewhen.baseline.protection import Protection
-from donewhen.goal import confinement
+from donewhen.goal import confinement, task_goals
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Goal
 from donewhen.loop.envelope import describe
@@ -18,6 +18,8 @@ def protected_lines(goal: Goal, protection: Protection) -> list[str]:
     tests, sections = ([path for path in kinds if kinds[path] == kind] for kind in ("test", "section"))
     whole = [path for path in kinds if kinds[path] in ("whole", "settings")]
     lines = ["the goal file"]
+    if goal.task_list:
+        lines.append(f"the task list, {goal.task_list}")
     if tests:
         lines.append(f"existing tests, helpers and data (new test files are welcome): {text.listing(tests, 8)}")
     if tools := protection.tools:
@@ -56,6 +58,19 @@ def blind_limits(goal: Goal) -> Iterator[str]:
             yield f"the limit on {' and '.join(limits)} holds for {agent.label} only if it writes $DONEWHEN_USAGE"
 
 
+def _tasks(file: GoalFile) -> list[str]:
+    found, checks = task_goals.read_tasks(file), {task.id: task.checks for task in file.goal.inline_tasks}
+    source = f"read from {code(file.goal.task_list)} as {escaped(found.format)}, " if file.goal.task_list else ""
+    lines = [f"**Tasks** ({source}in running order)", ""]
+    for task in found.tasks:
+        notes = ["ticked already, so it is passed over"] if task.ticked else []
+        notes += [f"after {', '.join(task.after)}"] if task.after else []
+        said = f" ({'; '.join(notes)})" if notes else ""
+        lines.append(f"- {escaped(f'Task {task.id}: {task.title}{said}')}")
+        lines += [f"  - {code(describe(check))}" for check in checks.get(task.id, ())]
+    return [*lines, *(f"- Left out: {escaped(note)}" for note in found.left_out), ""]
+
+
 def contract(file: GoalFile, protection: Protection, untracked: Sequence[str] = ()) -> str:
     """Return the contract as Markdown. `untracked` are the user's files that will go on the goal's branch."""
     goal, limits = file.goal, file.goal.limits
@@ -67,7 +82,8 @@ def contract(file: GoalFile, protection: Protection, untracked: Sequence[str] = 
         f"Workspace: {code(str(file.root))}",
         "",
     ]
-    lines += ["**Done when**", ""]
+    lines += _tasks(file) if goal.tasks else []
+    lines += ["**Each task is done when**" if goal.tasks else "**Done when**", ""]
     for requirement in goal.requirements:
         said = f": {escaped(requirement.description)}" if requirement.description else ""
         lines.append(f"- {escaped(requirement.id)}{'' if requirement.required else ' (optional)'}{said}")

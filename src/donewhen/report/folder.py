@@ -13,6 +13,7 @@ from donewhen.report import markdown
 from donewhen.result import Result
 from donewhen.system import files
 
+_LAST_AUDIT = "\n<!-- The last audit follows. -->\n\n"
 BEATS_AUDIT = "audit.md"
 STATE_KEY = "state-key"
 """Names the goal's state, so that a copy of the workspace can be told from a fresh start."""
@@ -59,3 +60,13 @@ def write_reports(file: GoalFile, result: Result, audit: Audit, beats: Sequence[
 def write_beats_audit(file: GoalFile, beat: int, audit: Audit) -> None:
     parts = [part for row in audit.public(file.goal).rows for part in markdown.evidence(row)]
     files.write_whole(made(file, "beats", str(beat)) / BEATS_AUDIT, "\n\n".join(parts) + "\n")
+
+
+def write_list_report(file: GoalFile, result: Result, report: str) -> None:
+    """Put the list's own report in front of the last audit's, and bring the copy of the cursor up to date."""
+    folder = made(file)
+    path, copy = folder / "completion-audit.md", folder / "cursor.json"
+    last_audit = path.read_text("utf-8", "replace").rpartition(_LAST_AUDIT)[2] if path.is_file() else ""
+    files.write_whole(path, f"{report}{_LAST_AUDIT}{last_audit}")
+    if not any(check.hidden for check in file.goal.checks):
+        files.write_whole(copy, result.model_dump_json(indent=2) + "\n")

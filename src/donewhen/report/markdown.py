@@ -110,6 +110,19 @@ def audit_report(goal: Goal, result: Result, audit: Audit, beats: Sequence[Beat]
     return "\n\n".join(parts) + "\n"
 
 
+def tasks_table(result: Result) -> str:
+    cells = ([task.id, task.title, task.status, str(task.beats or ""), task.reason] for task in result.tasks)
+    return _table(["task", "title", "status", "beats", "note"], cells)
+
+
+def list_report(goal: Goal, result: Result, beats: Sequence[Beat]) -> str:
+    parts = [f"# {escaped(goal.id)}: {result.outcome}", f"**Verdict:** {sentence(result.reason)}", tasks_table(result)]
+    for task in result.tasks:
+        if its_beats := [beat for beat in beats if beat.task == task.id]:
+            parts += [f"## Task {escaped(task.id)}: {escaped(task.title)}", _beats(its_beats, hidden_paths(goal))[1]]
+    return "\n\n".join(parts) + "\n"
+
+
 def evidence(row: Row) -> list[str]:
     parts = [f"### {escaped(row.id)}: {row.status}"]
     parts += [escaped(row.requirement.description)] if row.requirement.description else []

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from donewhen.result import Result
 from donewhen.system import text
 
 _STYLES = {"proved": "green", "idle": "green", "weak": "yellow", "missing": "yellow", "new": "", "running": "cyan"}
+_STYLES |= {"ticked": "dim", "open": "", "unsigned": "yellow"}
 _NEXT = {
     "stalled": 'donewhen resume{goal} --guidance "..."',
     "escalated": 'donewhen resume{goal} --guidance "..."',
@@ -133,6 +135,27 @@ def _print_changes(out: Console, result: Result) -> None:
         print_patch(out, result.patch)
 
 
+def _print_tasks(out: Console, result: Result) -> None:
+    """List the tasks. Of those that need nobody, a long list shows only the first few."""
+    if result.tasks:
+        out.print("\n  tasks")
+    shown, width = Counter[str](), min(max((len(task.id) for task in result.tasks), default=0), 12)
+    for task in result.tasks:
+        shown[task.status] += 1
+        if shown[task.status] > 15 and task.status not in ("stopped", "unsigned"):
+            continue
+        status = (f"{task.status:<13}", _STYLES.get(task.status, "red"))
+        out.print(Text.assemble("  ", status, f"{text.one_line(task.id):<{width}}  {text.one_line(task.title)}"))
+        if task.reason:
+            out.print(f"      {text.one_line(task.reason, 1000)}", style="dim" if task.status == "open" else None)
+    if more := [
+        f"{count - 15} more {status}"
+        for status, count in shown.items()
+        if count > 15 and status not in ("stopped", "unsigned")
+    ]:
+        out.print(f"  and {', '.join(more)}")
+
+
 def _hanging(head: Text, rest: Text) -> Table:
     grid = Table.grid(padding=(0, 2))
     grid.add_column(no_wrap=True)
@@ -154,9 +177,10 @@ def print_result(out: Console, result: Result) -> None:
             for detail in (row.evidence, f"→ {row.next_action}"):
                 out.print(Padding(Text(detail), (0, 0, 0, 6), expand=False) if out.is_terminal else f"      {detail}")
     _print_changes(out, result)
+    _print_tasks(out, result)
     facts = [spending(result)] if result.iteration else []
     facts += [f"{result.acknowledged} acknowledged, {result.pending} pending"] if result.pending is not None else []
-    out.print("\n" * bool(result.requirements), end="")
+    out.print("\n" * bool(result.requirements or result.tasks), end="")
     outcome = (result.outcome, f"bold {_STYLES.get(result.outcome, 'red')}")
     out.print(Text.assemble(outcome, f": {text.safe(result.reason)}", f" ({'; '.join(facts)})" if facts else ""))
 
@@ -165,17 +189,25 @@ def as_argument(goal: Path) -> str:
     return "" if goal == Path("goal.yaml") else f" {shlex.quote(text.printable(str(goal)))}"
 
 
-def next_command(result: Result, goal: Path, *, draining: bool, run: str = "run") -> str | None:
-    command = _NEXT.get(result.cause) or _NEXT.get(result.outcome)
-    if draining and result.outcome in ("exhausted", "stalled"):
-        command = _NEXT["new"]
+def next_commands(result: Result, goal: Path, *, draining: bool, run: str = "run") -> list[str]:
+    """Return what a person can do next. For a task list, that is a command for each task that waits for them."""
+    words = {"goal": as_argument(goal), "verb": "drain" if draining else run}
+    commands = []
     if result.patch and result.outcome in STOPS:
-        command = "if the change is meant, donewhen accept{goal} {paths}\n      if not, " + (command or "")
-    return command and command.format(
-        goal=as_argument(goal),
-        verb="drain" if draining else run,
-        paths=text.printable(" ".join(f"--path {shlex.quote(path)}" for path in result.to_accept)),
-        runs=2 * result.iteration,
-        tokens=2 * (result.tokens or 0),
-        requirement=next((row.id for row in result.requirements if row.required and row.status != "proved"), ""),
-    )
+        paths = text.printable(" ".join(f"--path {shlex.quote(path)}" for path in result.to_accept))
+        commands.append(f"if the change is meant, donewhen accept{words['goal']} {paths}")
+    words["requirement"] = next((row.id for row in result.requirements if row.required and row.status != "proved"), "")
+    waiting = [task for task in result.tasks if task.status in ("stopped", "unsigned") and result.outcome in STOPS]
+    for task in waiting:
+        command = _NEXT.get(task.cause) or _NEXT["exhausted" if task.cause == "runs" else "stalled"]
+        if task.status == "unsigned":
+            command = "donewhen signoff{goal} {task}"
+        more = {"runs": 2 * task.beats, "tokens": 2 * (task.tokens or 0), "task": shlex.quote(task.id)}
+        commands.append(text.printable(f"for task {task.id}: {command.format(**words, **more)}"))
+    advice = _NEXT.get(result.cause) or _NEXT.get(result.outcome)
+    if draining and result.outcome in ("exhausted", "stalled"):
+        advice = _NEXT["new"]
+    if advice and not waiting:
+        command = advice.format(**words, runs=2 * result.iteration, tokens=2 * (result.tokens or 0))
+        commands.append(f"if not, {command}" if commands else command)
+    return commands

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from donewhen.copies.copy import copy_of
 from donewhen.errors import DonewhenError, UsageError
-from donewhen.goal import confinement
+from donewhen.goal import confinement, task_goals
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Goal
 from donewhen.result import Result
@@ -28,6 +28,8 @@ class OnBranch(Site):
     def __init__(self, users: GoalFile, checkout: Checkout, *, to_run: bool = False) -> None:
         super().__init__(checkout.goal_there(users, to_run=to_run))
         self.users, self.checkout, self.branches = users, checkout, checkout.branches
+        if to_run and (path := task_goals.list_path(users)) and (users.root / path).is_file():
+            checkout.take_edits(users.root / path, "donewhen-list-digest")
 
     def environment(self) -> dict[str, str]:
         return self.checkout.environment(users_environment())
@@ -104,8 +106,9 @@ class OnBranch(Site):
         start, head = self.checkout.start, self.checkout.head or workspace.git("mktree")
         added = [path for path, how in workspace.diff(head, start).items() if how == "A"]
         left_out = self._untracked_goal_file | set(filter(workspace.withholds, added))
-        if not planned:
-            left_out |= set(added).intersection(self.file.goal.planned)
+        if not planned:  # the task list is ticked by the work, and so belongs to it too
+            works = [*self.file.goal.planned, task_goals.list_path(self.file) or ""]
+            start = history.overlaid(workspace, start, head, only=works)
         with workspace.index_of(start) as git:
             git("update-index", "-z", "--force-remove", "--stdin", given=left_out)
             return git("write-tree")

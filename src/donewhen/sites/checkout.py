@@ -203,6 +203,7 @@ def make(file: GoalFile) -> Checkout:
 def commands_of(goal: Goal) -> list[str]:
     """List all that may run in a copy of the goal's workspace."""
     stated = [str(value) for check in goal.checks for value in check.stated.values()]
+    stated += [str(value) for task in goal.inline_tasks for check in task.checks for value in check.stated.values()]
     return [*stated, goal.setup or "", *(agent.script for agent in goal.agents)]
 
 

@@ -26,10 +26,10 @@ class History:
     def baseline(self) -> Baseline:
         return self.state.baseline_in(self.workspace)
 
-    def beats(self) -> list[Beat]:
+    def beats(self, since: int = 0) -> list[Beat]:
         """Git knows the beats and the files for which the cursor has no room."""
         recorded = {beat.number: beat for beat in self.state.cursor.beats}
-        beats = [recorded.get(number, Beat(number)) for number in sorted({*recorded, *self.commits})]
+        beats = [recorded.get(number, Beat(number)) for number in sorted({*recorded, *self.commits}) if number > since]
         return [beat if beat.changed == len(beat.files) else self._with_files(beat) for beat in beats]
 
     def _with_files(self, beat: Beat) -> Beat:
@@ -40,8 +40,8 @@ class History:
         return replace(beat, files=tuple(changed), changed=len(changed))
 
     def after(self, beat: int) -> str:
-        if beat == 0:
-            return self.baseline.commit
+        if beat == 0:  # each task of a list has a baseline of its own
+            return self.workspace.git.resolve(f"{self.state.refs}/start") or self.baseline.commit
         if beat in self.commits:
             return self.commits[beat]
         last = max([0, *self.commits, *(each.number for each in self.state.cursor.beats)])
@@ -79,7 +79,7 @@ class History:
         cursor, pending = replace(self.state.cursor, last_audit=LastAudit()), self.state.cursor.effort.pending
         if pending:
             return cursor.finished(replace(pending, ended_on=pending.ended_on or now))
-        if cursor.decision.outcome != "proved":
+        if cursor.standing.outcome != "proved":
             return cursor
         return cursor.decided(Decision("unproved", f"{what} was restored, and no audit has followed", "audit"))
 

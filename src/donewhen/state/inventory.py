@@ -58,7 +58,7 @@ def _entries(source: Source, keys: set[str], where: str, reports: Path | None) -
             continue
         if cursor is None:
             continue
-        state: str = cursor.decision.outcome
+        state: str = cursor.standing.outcome
         if any(map(processes.is_live, source.find(f"donewhen-{key}-claim-"))):
             state = "running"
         elif state == "running":

@@ -36,7 +36,7 @@ def predecessors(state: Reader, workspace: Workspace) -> list[Predecessor]:
         except DonewhenError as error:
             found.append(Predecessor(key, "an earlier goal", [f"which cannot be told, since {error}"]))
             continue
-        if not (cursor and baseline) or cursor.decision.outcome in ("proved", "idle"):
+        if not (cursor and baseline) or cursor.standing.outcome in ("proved", "idle"):
             continue
         protected, left = baseline.protected, cursor.drift
         cut = cursor.effort.pending and cursor.decision.outcome == "running"

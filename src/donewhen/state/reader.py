@@ -8,14 +8,19 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
 from donewhen.baseline.baseline import Baseline
 from donewhen.checks.context import Signature
 from donewhen.errors import ApprovalError, DonewhenError, UsageError
 from donewhen.goal import confinement
+from donewhen.goal.lists import Task
+from donewhen.goal.model import TASK
 from donewhen.goal.terms import terms
 from donewhen.inbox import inbox_at
 from donewhen.inbox.base import Inbox
 from donewhen.inbox.position import Position
+from donewhen.loop import checklist
 from donewhen.loop.cursor import FORMAT, Cursor, Decision, from_format_1
 from donewhen.note import Note
 from donewhen.report.observer import observer
@@ -63,6 +68,8 @@ class Reader:
         self._restamped: tuple[Baseline, Baseline] | None = None
         self.cursor = replace(Cursor.new(file.goal), decision=Decision("new", "it has not been run"))
         self.baseline: Baseline | None = None
+        self.tasks: dict[str, Task] = {}
+        """The task list as it was approved, by key."""
         self._version: records.Record | None = None
         self.repository = Repository.around(file.root)
         self.whereabouts = "", "", ""
@@ -95,6 +102,8 @@ class Reader:
     def load(self) -> None:
         self._version, cursor, self.baseline = self.stored(self.key)
         self.cursor = cursor or self.cursor
+        if self._version and (part := self._version.value["parts"].get("tasks")):
+            self.tasks = TypeAdapter(dict[str, Task]).validate_json(self.source.artifact(part) or "")
 
     def stored(self, key: str) -> tuple[records.Record | None, Cursor | None, Baseline | None]:
         version, cursor, baseline = stored(self.source, key)
@@ -107,7 +116,7 @@ class Reader:
 
     def outcome(self) -> str:
         """Return the stored outcome, without loading the state."""
-        return self._saved(self.key).decision.outcome
+        return self._saved(self.key).standing.outcome
 
     def baseline_in(self, workspace: Workspace) -> Baseline:
         """Return the baseline as this workspace needs it, with a commit that git holds whatever an agent has done."""
@@ -208,6 +217,9 @@ class Reader:
         found = self.find(f"signoff-{files.digest([requirement, statement])}")
         return Signature.model_validate(found[0].value) if found else None
 
+    def task_signature(self, key: str) -> Signature | None:
+        return self.signature(TASK, key)
+
     def live_claim(self) -> records.Record | None:
         return next(filter(processes.is_live, self.find("claim-")), None)
 
@@ -219,7 +231,7 @@ class Reader:
     def result(self, acknowledged: int = 0) -> Result:
         goal, result, pending = self.file.goal, self.cursor.result().but(sandbox=confinement.kind(self.file.goal)), None
         if not goal.inbox:
-            return result
+            return result.but(tasks=checklist.results(self.cursor, self.tasks))
         position = self.cursor.inbox.at(self.file.root / goal.inbox.path)
         with contextlib.suppress(OSError):
             pending = self.inbox(position).pending(position)

@@ -6,23 +6,27 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from donewhen.baseline.baseline import Baseline
-from donewhen.goal import confinement
+from donewhen.goal import confinement, task_goals
+from donewhen.loop import checklist
 from donewhen.proof.approval import from_revision
 from donewhen.proof.audit import Circumstances, Gate, audit
 from donewhen.proof.rows import Audit, Finding
 from donewhen.report import folder
 from donewhen.report.observer import observer
 from donewhen.result import Result
+from donewhen.sites import checkout
 from donewhen.sites.base import Subject
 from donewhen.state.reader import Reader
+from donewhen.system import text
 
 
 def report_only(state: Reader, base: str | None, gate: Gate, *, accept: Sequence[str] = ()) -> tuple[Result, Audit]:
     file = state.file
     if not base:
         state.load()
-    outcome = state.outcome() if base else state.cursor.decision.outcome
+    outcome = state.outcome() if base else state.cursor.standing.outcome
     with state.workspace() as workspace, state.site.subject(workspace.read_only(), outcome) as subject:
+        subject = _for_a_list(state, subject, base) if file.goal.tasks else subject
         baseline = _baseline(state, subject, base)
         report = audit_of(state, subject, baseline and replace(baseline, accepted_globs=tuple(accept)), gate)
     report = _for_a_maintainer(report, base, accept)
@@ -39,6 +43,8 @@ def report_only(state: Reader, base: str | None, gate: Gate, *, accept: Sequence
         patch=report.patch,
         sandbox=confinement.kind(file.goal),
     )
+    if file.goal.tasks:
+        result = _with_its_tasks(state, subject, result, base)
     try:
         folder.write_reports(file, result, report, state.cursor.beats, with_cursor=False)
     except OSError as error:
@@ -54,13 +60,36 @@ def audit_of(state: Reader, subject: Subject, baseline: Baseline | None, gate: G
     return audit(subject.file, subject.workspace, baseline, known)
 
 
+def _for_a_list(state: Reader, subject: Subject, base: str | None) -> Subject:
+    """Judge the task at hand if there is one, and otherwise what must hold once the tasks are done."""
+    task, done = state.tasks.get(checklist.of(state.cursor).current), checklist.done_ids(state.cursor, state.tasks)
+    if task and not subject.base:
+        return replace(subject, file=task_goals.for_a_task(subject.file, task, done))
+    all_ids = [inline.id for inline in subject.file.goal.inline_tasks]
+    file = task_goals.for_the_last_tree(subject.file, done if state.baseline else all_ids)
+    if base or subject.base:  # donewhen's own ticks differ from that base too
+        file = replace(file, goal=file.goal.but(protect=subject.file.goal.protect))
+    return replace(subject, file=file)
+
+
+def _with_its_tasks(state: Reader, subject: Subject, result: Result, base: str | None) -> Result:
+    """Only a run can prove a task, so an audit never calls a list proved that a run has not finished."""
+    if base or checkout.landed(state.file):
+        return result.but(reason=f"{result.reason}; the tasks themselves were not judged")
+    cursor, tasks = state.cursor, state.tasks or task_goals.by_key(task_goals.read_tasks(subject.file))
+    result = result.but(tasks=checklist.results(cursor, tasks))
+    if left := [task.id for task in result.tasks if task.status not in ("proved", "ticked")]:
+        return result.but(outcome="unproved", reason=f"task {text.listing(left)} is not proved; {result.reason}")
+    return result
+
+
 def _baseline(state: Reader, subject: Subject, base: str | None) -> Baseline | None:
     if base:
         return from_revision(subject.file, subject.workspace, base)
     if subject.base:
         accepted = state.baseline.accepted if state.baseline else dict(subject.accepted)
         return replace(from_revision(subject.file, subject.workspace, subject.base), accepted=accepted)
-    if state.baseline and subject.file == state.file:
+    if state.baseline and subject.file.root == state.file.root:
         return state.baseline_in(subject.workspace)
     return None
 

@@ -46,6 +46,17 @@ def write_whole(path: Path, content: str) -> None:
         partial.unlink(missing_ok=True)
 
 
+def replace_content(path: Path, content: bytes) -> None:
+    """Give a file of the user's new bytes, all at once. Its mode stays."""
+    partial = path.with_name(f".{path.name}.donewhen")
+    try:
+        partial.write_bytes(content)
+        shutil.copymode(path, partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
 def remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path, ignore_errors=True)

@@ -23,11 +23,13 @@ class Restoration:
         leave: Collection[str] = (),
         originals: Originals | None = None,
     ) -> None:
+        """With `originals`, a file is also put back if it differs from those in a way that git cannot see."""
         self._workspace, self._now, self._target = workspace, now, target
         self.submodules = submodules_changed(workspace, now, target)
         """They are left as they are."""
         self._originals = originals or Originals(workspace)
-        diff = dict.fromkeys(self._originals.differing(target), "M") | workspace.diff(now, target)
+        unseen = originals.differing(target) if originals else []
+        diff = dict.fromkeys(unseen, "M") | workspace.diff(now, target)
         self.paths = sorted(diff.keys() - {*leave, *self.submodules})
         self._written = {path for path in self.paths if diff[path] != "D"}
         self._folders = _folders_of(self._written)

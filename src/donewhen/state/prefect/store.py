@@ -2,7 +2,8 @@
 
 import contextlib
 import getpass
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from prefect.context import SyncClientContext
@@ -11,7 +12,7 @@ from prefect.settings import get_current_settings
 from donewhen.baseline.baseline import Baseline
 from donewhen.checks.context import Signature
 from donewhen.errors import BusyError, DonewhenError, UsageError
-from donewhen.goal.model import Requirement
+from donewhen.goal.lists import Task
 from donewhen.inbox.position import Position
 from donewhen.loop.cursor import Cursor
 from donewhen.report.folder import folder_of
@@ -31,6 +32,7 @@ class Store(Reader):
     def __init__(self, site: Site, api: Api) -> None:
         super().__init__(site, api, get_current_settings().home.resolve())
         self.api, self.claim = api, Claim(api, self.name("claim-"))
+        self._has_new_tasks = False
         self.mailbox = Mailbox(api, self.name("mail-"))
 
     @contextlib.contextmanager
@@ -59,9 +61,20 @@ class Store(Reader):
         self.cursor = cursor
         if baseline or self.baseline:
             parts = {"baseline": baseline.dump()} if baseline else {}
+            if baseline and self._has_new_tasks:
+                parts["tasks"] = {key: asdict(task) for key, task in self.tasks.items()}
+                self._has_new_tasks = False
             self._version = self.api.save(self.name("cursor-"), self._version, cursor=cursor.dump(), **parts)
             self.baseline = baseline or self.baseline
         return cursor
+
+    def approve_tasks(self, tasks: dict[str, Task]) -> None:
+        """Take these as the goal's tasks. They are saved with the next baseline."""
+        self.tasks = {
+            key: replace(task, title=text.safe(task.title), details=text.safe(task.details))
+            for key, task in tasks.items()
+        }
+        self._has_new_tasks = True
 
     def note_whereabouts(self) -> None:
         """So that this state is found after a move, and by a goal that starts on its agent's work."""
@@ -73,11 +86,11 @@ class Store(Reader):
     def person(self) -> str:
         return Git(self.file.root)("config", "user.name", ok=(0, 1)) or getpass.getuser()
 
-    def sign(self, requirement: Requirement, who: str, tree: str) -> None:
+    def sign(self, requirement: str, statements: Iterable[str], who: str, tree: str) -> None:
         """Sign-offs are kept beside the cursor, so that signing needs neither goal state nor the claim."""
         value = Signature(who=text.one_line(who), tree=tree, at=text.now()).model_dump()
-        for statement in requirement.statements:
-            name = self.name(f"signoff-{files.digest([requirement.id, statement])}")
+        for statement in statements:
+            name = self.name(f"signoff-{files.digest([requirement, statement])}")
             if not self.api.create(name, value):
                 self.api.update(name, value)
 
