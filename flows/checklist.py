@@ -17,7 +17,7 @@ from donewhen.proof.rows import Audit
 from donewhen.report import commit_message
 from donewhen.sites.base import Work
 from donewhen.system import text
-from donewhen.tasks import deliver, handover, judge, publish
+from donewhen.tasks import admit, deliver, handover, judge, publish
 from donewhen.tasks.admit import Request
 from donewhen.tasks.context import Context
 from donewhen.tasks.step import say
@@ -51,9 +51,10 @@ def work_through(context: Context, request: Request) -> None:
 def _admit(context: Context, request: Request) -> Cursor:
     """See that a person has approved the goal and its list. The tasks are read only then."""
     store, path = context.store, task_goals.list_path(context.store.file)
+    is_the_agents = bool(store.baseline) and path in admit.agents_work(context, context.baseline, store.cursor)
     if not store.baseline:
         task_goals.read_tasks(store.file)  # a list that cannot be read is refused before anything is asked
-    elif path not in store.cursor.drift:
+    elif not is_the_agents:
         with contextlib.suppress(UsageError):  # a person's version of the list may lack the ticks
             task_goals.tick(store.file, checklist.of(store.cursor).having("proved"))
     cursor, approving = take_request(_for_the_task_at_hand(context, store.cursor), request)
@@ -62,7 +63,7 @@ def _admit(context: Context, request: Request) -> Cursor:
     cursor = checklist.under_way(cursor)
     if not approving:
         return store.save(cursor)
-    if path not in cursor.drift or not store.tasks:  # what an agent has done to the list is not taken in
+    if not is_the_agents:  # what an agent has done to the list is not taken in
         store.approve_tasks(task_goals.by_key(task_goals.read_tasks(store.file)))
     if not store.baseline and checklist.next_task(cursor, store.tasks):  # the first task's baseline creates the state
         context.site.set_up(context.workspace)

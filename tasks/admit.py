@@ -58,7 +58,7 @@ def admit(context: Context, baseline: Baseline | None, cursor: Cursor, request: 
     if paths := [path for path in theirs if path != baseline.protected.goal_path]:
         changes.append(f"protected paths have changed ({text.listing(paths, 12)})")
     changed = " and ".join(changes) or "the goal file has moved"
-    standing = _agents_work(context, baseline, cursor)
+    standing = agents_work(context, baseline, cursor)
     if mixed := [path for path in standing if path in theirs or (reworded and path == baseline.protected.goal_path)]:
         reason = f"{changed}, and --amend never takes in what an action did to {text.listing(mixed)}"
         raise ApprovalError(f"{reason}. Undo the action's part, or accept it", "accept")
@@ -96,8 +96,8 @@ def _contract(context: Context, cursor: Cursor, news: str) -> tuple[str, str]:
     return f"**Note: {escaped(news)}.**\n\n{shown}" if news else shown, key
 
 
-def _agents_work(context: Context, baseline: Baseline, cursor: Cursor) -> list[str]:
-    """The protected paths and tests that hold what an action did. Once that was proved, a person may build on it."""
+def agents_work(context: Context, baseline: Baseline, cursor: Cursor) -> list[str]:
+    """List the protected paths and tests that hold what an action did. A person may build on what was proved."""
     standing = still_standing(context.workspace, baseline, cursor.drift, cursor.commit)
     paths = [path for path, only_that in standing.items() if only_that or cursor.standing.outcome != "proved"]
     return [path for path in paths if not baseline.accepted_by(context.file.root, path)]
@@ -105,7 +105,7 @@ def _agents_work(context: Context, baseline: Baseline, cursor: Cursor) -> list[s
 
 def not_to_take_in(context: Context, baseline: Baseline, cursor: Cursor) -> set[str]:
     """What an amendment leaves as the baseline has it. That includes work on paths that it may newly protect."""
-    workspace, paths = context.workspace, set(_agents_work(context, baseline, cursor))
+    workspace, paths = context.workspace, set(agents_work(context, baseline, cursor))
     if cursor.commit and workspace.has(cursor.commit):
         worked_on = workspace.diff(baseline.commit, cursor.commit).keys() - baseline.protected.digests.keys()
         since = workspace.diff(cursor.commit, workspace.survey().whole)

@@ -195,7 +195,7 @@ class Goal(Options):
     def _path_alone(cls, value: Any) -> Any:
         return {"path": value} if isinstance(value, str) else value
 
-    @field_validator("tasks", mode="plain", json_schema_input_type=str | list[InlineTask] | None)
+    @field_validator("tasks", mode="before")
     @classmethod
     def _file_or_tasks(cls, value: Any) -> str | list[InlineTask] | None:
         if value is None or (isinstance(value, str) and value.strip()):
