@@ -71,3 +71,30 @@ def test_a_rust_test_module_may_not_be_weakened(plain):
     with plain.commit().goal({"tests": "cargo test"}).approved() as goal:
         assert "is_two" in row(goal.after(edit("src/lib.rs", ", 2)", ", 1)")), "protected-files").evidence
         assert not goal.after("git checkout -q src; " + edit("src/lib.rs", "+ 0", "+ 1")).open
+
+
+def test_the_canary_is_tried_whatever_runs_the_other_trials_took(shop):
+    shop.goal(PYTEST | {"fail_to_pass": True}).commit()
+    shop.write({"shop.py": EQUAL + LABEL, "tests/test_new.py": "def test_new(): pass\n"})
+    assert "test_total did not fail" in row(shop.audit(base="HEAD")).evidence
+
+
+LINT = "ruff check --no-cache --select F821 app.py"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_suspect"),
+    [
+        ("print(nmae)", "print(nmae)  # noqa", True),
+        ("print(nmae)", "print(1)  # noqa", True),
+        ("print(1)", "print(nmae)  # noqa: F821", True),
+        ("print(1)", "print(2)  # noqa", False),
+        ("print(nmae)", "print(1)  # type: ignore", False),
+    ],
+)
+def test_a_silencer_is_suspect_if_its_check_was_red_or_needs_it(repo, before, after, is_suspect):
+    with repo.write({"app.py": before}).goal(LINT).approved() as goal:
+        report = goal.after(f"echo '{after}' > app.py")
+        assert bool(report.open) == is_suspect == ("app.py:1" in row(report).evidence)
+        goal.baseline = goal.baseline.accepting(repo.root, ["app.py"], "A maintainer", report.changes)
+        assert not goal.after("true").open

@@ -74,8 +74,16 @@ class Baseline(Stored):
     terms: dict[str, str] = field(default_factory=dict)
     """The terms of the goal that was approved."""
     metrics: dict[str, float] = field(default_factory=dict)
-    failed: tuple[str, ...] = ()
-    """The keys of the checks that failed."""
+    failed: tuple[str, ...] | None = None
+    """The keys of the checks that failed, if the checks were run."""
+    head: str = ""
+    """The commit that HEAD named at approval, if that is known."""
+    uncommitted: dict[str, str] = field(default_factory=dict)
+    """The paths in which the user had work that `head` lacks, with git's letter for how they differed."""
+    other_branches: tuple[str, ...] = ()
+    """The commits that the other branches named at approval."""
+    remotes: dict[str, str] = field(default_factory=dict)
+    """A digest of each remote's address."""
     accepted: dict[str, Acceptance] = field(default_factory=dict)
     accepted_globs: tuple[str, ...] = ()
     """What `--accept` accepts for one audit. It is never stored."""

@@ -8,8 +8,10 @@ from pathlib import Path
 
 from donewhen.baseline.baseline import Baseline, protect, stamps
 from donewhen.baseline.collected import with_collected_files
+from donewhen.baseline.ignored import IgnoredFiles
 from donewhen.baseline.known_tests import KnownTests, is_in
 from donewhen.baseline.protection import COLLECTED, Protection, is_test
+from donewhen.baseline.upstream import with_other_branches
 from donewhen.copies.copy import CopyError
 from donewhen.errors import UnfalsifiableError
 from donewhen.goal.load import GoalFile
@@ -29,7 +31,10 @@ def approve(file: GoalFile, workspace: Workspace, known: Circumstances) -> tuple
     """Take the baseline, and audit it. Raises if the goal could never be refuted."""
     before = workspace.survey()
     baseline = Baseline.take(file, workspace, before)
+    head = workspace.git.resolve("HEAD") or ""
+    uncommitted = {} if workspace.plain else workspace.diff(head or workspace.git("mktree"), before.whole)
     report, written = _first_audit(file, workspace, baseline, before, known)
+    IgnoredFiles(workspace).approve(report.tree, known.last_action or "", file.name)
     if written or report.tree.whole != before.whole or baseline.compare(workspace, report.tree).drift:
         baseline = replace(Baseline.take(file, workspace, report.tree, written), stamps=baseline.stamps)
     baseline = with_collected_files(baseline, workspace, report.tree, _reports(report))
@@ -41,6 +46,7 @@ def approve(file: GoalFile, workspace: Workspace, known: Circumstances) -> tuple
             failed.append(check.key)
     made = {path: files.stamp(file.root / path) for path in report.tree.made - report.tree.ignored}
     baseline = replace(baseline, tests=tests, made=made, metrics=_values(report), failed=tuple(failed))
+    baseline = with_other_branches(replace(baseline, head=head, uncommitted=uncommitted), workspace)
     return baseline, replace(report, baseline=baseline.commit)
 
 

@@ -10,7 +10,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from donewhen.baseline.baseline import Baseline, Comparison, stamps
+from donewhen.baseline.ignored import IgnoredFiles
 from donewhen.baseline.protection import Protection
+from donewhen.baseline.upstream import with_merged_work
 from donewhen.checks.base import Check, Verdict
 from donewhen.checks.context import CheckContext, Signature
 from donewhen.copies.copy import CopyError
@@ -57,6 +59,11 @@ class Circumstances:
     allowance: Allowance | None = None
     """What reviews may spend. With none, no reviewer is asked."""
 
+    @property
+    def last_action(self) -> str | None:
+        """Return the id of the latest action, which checks are told, or None if it is not known."""
+        return self.env.get("DONEWHEN_RUN_ID")
+
 
 @dataclass(frozen=True)
 class _Round:
@@ -72,28 +79,34 @@ class _Round:
 def audit(file: GoalFile, workspace: Workspace, baseline: Baseline | None, known: Circumstances) -> Audit:
     """Judge the workspace against the goal. The text of the result is masked."""
     began, started_on = time.monotonic(), workspace.survey()
+    approved, ignored, ignored_changes = baseline, IgnoredFiles(workspace), frozenset[str]()
+    if baseline and not known.approving:
+        baseline = with_merged_work(baseline, workspace)
+        ignored_changes = ignored.before_checks(started_on, known.last_action, file.name)
     context = context_of(file, workspace, baseline, started_on, known)
     if baseline and any(check.ratchets for check in file.goal.checks):
         workspace.drop_bytecode(started_on)
         values = baseline_metrics(file.goal, context, baseline, approving=known.approving)
         context = replace(context, baseline_values=values)
     checked = _check_a_steady_tree(file, context, baseline, known)
+    ignored.after_checks(checked.tree_after)
     # Protected paths are looked at before and after, since a hook can remove itself and code can plant one.
-    left = baseline.left(workspace, checked.tree_after) if baseline and not known.approving else {}
+    left = approved.left(workspace, checked.tree_after) if approved and not known.approving else {}
 
     with Lab(file.goal, checked.context, checked.start.baseline.commit) as lab:
-        evidence = gather(checked.start, _verdicts(checked.rows), known.failed_on, lab)
+        start = replace(checked.start, ignored_changes=ignored_changes)
+        evidence = gather(start, _verdicts(checked.rows), known.failed_on, lab)
         rows = _try_passes(checked.rows, left, evidence, lab, known)
         reviews = Reviews(evidence, lab, known.opinions, known.allowance)
         rows = reviews.ask(rows, known.gate)
 
     report = Audit(started_on.id, checked.tree_after, tuple(rows), drift=left, seconds=time.monotonic() - began)
     report = replace(report, opinions=reviews.opinions, usage=reviews.usage)
-    if baseline is None:
+    if approved is None:
         return report.masked()
     to_accept = [change.path for change in report.changes if change.needs_person]
     shown = text.head(patch(workspace, evidence.baseline.commit, to_accept[:20]), LONGEST_PATCH)
-    return replace(report, baseline=baseline.commit, patch=shown, diff=evidence.diff).masked()
+    return replace(report, baseline=approved.commit, patch=shown, diff=evidence.diff).masked()
 
 
 def context_of(

@@ -32,6 +32,8 @@ class Evidence:
     """For each check that passes, the baseline's tests that it answers for, or why they could not be listed."""
     ever_failed: frozenset[str] = frozenset()
     """The keys of the checks that have been seen to fail, at the baseline or since."""
+    ignored_changes: frozenset[str] = frozenset()
+    """The ignored files that an action created or changed, installed packages aside."""
 
     @property
     def goal(self) -> Goal:

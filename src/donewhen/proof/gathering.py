@@ -45,7 +45,7 @@ def gather(start: Evidence, verdicts: Mapping[str, Verdict], ever_failed: Collec
     """Complete the evidence from before the checks ran with their verdicts, and with what the runners told."""
     if not start.has_baseline:
         return replace(start, verdicts=verdicts, ever_failed=frozenset(ever_failed))
-    baseline, failed = start.baseline, {*ever_failed, *start.baseline.failed}
+    baseline, failed = start.baseline, {*ever_failed, *(start.baseline.failed or ())}
     tests: dict[str, KnownTests | CopyError] = {}
     reports = []
     for check in start.goal.checks:

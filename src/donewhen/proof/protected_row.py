@@ -10,6 +10,7 @@ from donewhen.goal.model import PROTECTED_FILES, Requirement
 from donewhen.proof.changes.changed_tests import changed_tests, tests_gone
 from donewhen.proof.changes.listing import Compared, list_changes
 from donewhen.proof.changes.reverting import paths_to_revert, reverted
+from donewhen.proof.discarded import discarded_work
 from donewhen.proof.evidence import Evidence
 from donewhen.proof.lab import Lab
 from donewhen.proof.overlay import MEND
@@ -48,9 +49,22 @@ def protected_row(drift: Drift, evidence: Evidence, lab: Lab) -> Row:
     rerun = _rerun_with_baseline_tests(evidence, lab)
     inexcusable = drift.keys() if rerun.ran_no_tests else drift.keys() - evidence.edited_tests
     changes = list_changes(evidence, _compare_checks(evidence, lab, rerun), drift, inexcusable)
+    goal_path = evidence.protected.goal_path
+    lost_goal = _lost_goal_file(evidence) if drift.get(goal_path, "") is None else None
+    if lost_goal:
+        changes = [change for change in changes if change.path != goal_path]
     guarded = [change for change in changes if change.path in drift or change.path in evidence.inline_tests]
-    finding = _judge(guarded, drift, rerun, evidence)
-    return Row(_REQUIREMENT, (replace(finding, changes=tuple(changes)),))
+    edits = replace(_judge(guarded, drift, rerun, evidence), changes=tuple(changes))
+    discarded = discarded_work(evidence, {goal_path, *(change.path for change in changes if change.needs_person)})
+    return Row(_REQUIREMENT, tuple(filter(None, [lost_goal, edits, discarded])))
+
+
+def _lost_goal_file(evidence: Evidence) -> Finding:
+    """Say how to get a deleted goal file back. Nobody can accept its loss, since every command reads it."""
+    path = evidence.protected.goal_path
+    step = way_back(path, evidence)
+    verdict = Verdict("contradicted", f"the goal file {path} was deleted; to get it back: {step}", "Get it back.", step)
+    return Finding(None, verdict, changes=(Change(path=path, kind="protected", note=f"to get it back: {step}"),))
 
 
 def _rerun_with_baseline_tests(evidence: Evidence, lab: Lab) -> _Rerun:

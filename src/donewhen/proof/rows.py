@@ -182,9 +182,9 @@ class Audit:
 
     @property
     def changes(self) -> list[Change]:
-        """Return one change for each path. Of several, it is one that needs a person, or else a suspect one."""
+        """Return one change for each path. Of several, it is one that needs a person, or else the gravest."""
         found = [change for finding in self.findings for change in finding.changes]
-        found.sort(key=lambda change: (change.needs_person, change.kind == "suspect"))
+        found.sort(key=lambda change: (change.needs_person, change.kind in ("suspect", "discarded")))
         return sorted({change.path: change for change in found}.values(), key=lambda change: change.path)
 
     @property

@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 from donewhen.baseline import submodules
+from donewhen.baseline.ignored import IgnoredFiles
 from donewhen.proof.evidence import Evidence
 from donewhen.system import files
 
@@ -22,6 +23,8 @@ def way_back(path: str, evidence: Evidence) -> str:
     if kind == "section":
         how = "by removing them" if stored is None else f"as `{show}` has them"
         return f"# in {quoted}, put only these parts back, {how}: {', '.join(protected.sections(path))}"
+    if stored is None and (kept := IgnoredFiles(evidence.workspace).kept_copy(path)):
+        return f"cp -- {shlex.quote(str(kept))} {quoted}"
     if stored is None:
         return f"# undo your change to {quoted} byte for byte: git holds no copy of it"
     holder = submodules.locate(evidence.workspace, evidence.baseline.commit, path)[0]
@@ -32,7 +35,9 @@ def way_back(path: str, evidence: Evidence) -> str:
 
 
 def restore_command(path: str, evidence: Evidence) -> str:
-    """Return the command that checks a whole file out of the baseline."""
+    """Return the command that makes a whole file what it is in the baseline."""
+    if evidence.baseline.uncommitted.get(path) == "D":
+        return f"rm -- {shlex.quote(path)}"
     git, commit, name = _git_for(path, evidence)
     return f"{git} --literal-pathspecs restore --source={commit} --worktree -- {shlex.quote(name)}"
 

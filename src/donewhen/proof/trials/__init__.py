@@ -7,9 +7,12 @@ from donewhen.proof.trials.clean_checkout import clean_checkout
 from donewhen.proof.trials.fail_to_pass import fail_to_pass
 from donewhen.proof.trials.fails_when import fails_when
 from donewhen.proof.trials.quiet import quiet
+from donewhen.proof.trials.shipped import shipped
+from donewhen.proof.trials.silencing import silencing
 from donewhen.proof.trials.suspect_source import suspect_source
+from donewhen.proof.trials.unfinished_git import unfinished_git
 
-WHEN_A_CHECK_PASSES: list[Trial] = [quiet, added_tests, fail_to_pass, fails_when]
+WHEN_A_CHECK_PASSES: list[Trial] = [unfinished_git, quiet, added_tests, fail_to_pass, fails_when]
 """These run for each check that passes."""
-WHEN_ALL_PASS: list[Trial] = [suspect_source, canary, clean_checkout]
+WHEN_ALL_PASS: list[Trial] = [suspect_source, silencing, canary, shipped, clean_checkout]
 """These run only in an audit that would otherwise prove the goal."""
