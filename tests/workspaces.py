@@ -43,9 +43,9 @@ class Folder(Project):
         for parent, folders, names in os.walk(self.folder):
             folders[:] = [name for name in folders if not name.startswith("scratch-") and name != "objects"]
             for path in (Path(parent, name) for name in (*folders, *names)):
-                if path.is_symlink():
+                if os.path.islink(path):
                     found[path] = os.readlink(path)
-                elif path.is_file() and os.access(path, os.R_OK):
+                elif os.path.isfile(path) and os.access(path, os.R_OK):
                     found[path] = hash(path.read_bytes())
         return found
 

@@ -121,15 +121,15 @@ def test_plain_folder_is_copied(project):
 
 
 def test_sockets_and_unreadable_files_among_the_ignored_are_passed_over(project, monkeypatch):
-    project.write(DATA | {"data/secret": "", "data/closed/x": ""}).commit().sh(
-        "mkfifo data/pipe; chmod 0 data/secret data/closed"
+    project.write(DATA | {"data/secret": "", "data/closed/x": "", "data/listed/x": ""}).commit().sh(
+        "mkfifo data/pipe; chmod 0 data/secret data/closed; chmod 400 data/listed"
     )
     monkeypatch.chdir(project.root)
     with socket.socket(socket.AF_UNIX) as server:
         server.bind("data/socket")
         with project.copy() as copy:
             assert output(copy, "cat data/model.bin; test ! -e data/pipe") == "weights"
-    project.sh("chmod 700 data/closed")
+    project.sh("chmod 700 data/closed data/listed")
 
 
 @needs("make")

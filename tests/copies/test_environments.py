@@ -177,7 +177,7 @@ def crate(name, more=""):
 
 
 @needs("cargo")
-@pytest.mark.parametrize("target", ["inside", "variable", "setting"])
+@pytest.mark.parametrize("target", ["inside", "variable", "setting", "alias"])
 def test_cargo_builds_the_copys_sources_in_the_copys_folder(project, target):
     project.write({
         "Cargo.toml": crate("calc", '[dependencies]\ntwo = { path = "../two" }\n'),
@@ -191,7 +191,9 @@ def test_cargo_builds_the_copys_sources_in_the_copys_folder(project, target):
         project.env["CARGO_TARGET_DIR"] = str(project.side / "built")
     if target == "setting":
         project.write({"../.cargo/config.toml": '[build]\ntarget-dir = "side/built"\n'})
-    broken, command = project.commit().sh("git rev-parse HEAD").strip(), "cargo test -q --test sum"
+    if target == "alias":
+        project.write({".cargo/config.toml": f'[alias]\nt = "test --target-dir {project.side}/built"\n'})
+    broken, command = project.commit().sh("git rev-parse HEAD").strip(), "cargo t -q --test sum"
     project.write({"src/lib.rs": "pub fn add(a: i32, b: i32) -> i32 { a + b }\n"}).runs_its_own_code(
         command, "src/lib.rs"
     )
@@ -199,6 +201,27 @@ def test_cargo_builds_the_copys_sources_in_the_copys_folder(project, target):
         assert "left: -1" in run(copy, command).stdout
         copy.put(["src/lib.rs"], project.workspace.survey().whole)
         output(copy, command)
+
+
+@needs("cargo")
+def test_a_crate_in_a_subfolder_does_not_build_in_the_folder_that_its_settings_name(project):
+    project.write({
+        "rust/Cargo.toml": crate("calc"),
+        "rust/src/main.rs": "fn main() { let (a, b) = (2, 3); assert_eq!(a + b, 5); }\n",
+        "rust/.cargo/config.toml": f'[build]\ntarget-dir = "{project.side}/built"\n',
+    }).commit().runs_its_own_code("cd rust; cargo run -q", "rust/src/main.rs")  # fmt: skip
+
+
+@needs("npm")
+@pytest.mark.parametrize("packages", ["pnpm@10", "pnpm@11 node@24"])
+def test_an_install_in_a_copy_makes_no_hard_link_to_pnpms_store(project, packages):
+    project.sh(f'npm install --silent --prefix "$SIDE" {packages}')
+    project.env |= {"PATH": f"{project.side}/node_modules/.bin:{project.env['PATH']}"}
+    project.env |= {f"XDG_{kind}_HOME": str(project.folder / "scratch-pnpm") for kind in ("DATA", "CACHE", "STATE")}
+    project.write({"package.json": '{"dependencies": {"ms": "2.1.3"}}', ".gitignore": "node_modules\n"})
+    project.sh("pnpm install --silent")
+    with project.commit().copy("pnpm install", ignored=False) as copy:
+        output(copy, "CI=1 pnpm install; echo 'throw 1' >> node_modules/ms/index.js")
 
 
 @needs("go")

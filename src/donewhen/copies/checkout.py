@@ -34,7 +34,7 @@ def listing(source: Workspace, revision: str) -> Listing:
 
 
 def repositories(source: Workspace, revision: str) -> Iterator[Revision]:
-    """The repository at a revision, and then each submodule that is checked out, at the commit that it names."""
+    """Yield the repository at a revision, and then each submodule that is checked out, at the commit that it names."""
     held = listing(source, revision)
     yield Revision(source, revision, held)
     for path, (mode, commit) in held.items():
@@ -43,7 +43,7 @@ def repositories(source: Workspace, revision: str) -> Iterator[Revision]:
 
 
 def sources(revisions: list[Revision]) -> set[str]:
-    """The full paths of their files, and of the folders above those."""
+    """Return the full paths of the revisions' files, and of the folders above those."""
     found: set[str] = set()
     for revision in revisions:
         top = revision.top
@@ -55,7 +55,7 @@ def sources(revisions: list[Revision]) -> set[str]:
 
 
 def submodule_at(source: Workspace, path: str, commit: str) -> Workspace | None:
-    """None for one that the user has not checked out either."""
+    """Return the submodule at a path, or None if the user has not checked it out."""
     folder = source.repository.top / path
     inner = source.submodule(folder)
     if inner is None and (folder.is_dir() or path in source.sparse()):
@@ -118,11 +118,13 @@ def give_git(revision: Revision, mirror: Mirror) -> None:
 
 
 def _config(theirs: Path, commit: str, mirror: str) -> str:
-    """Git reads a repository's format and work tree from this file alone, so the include cannot lead it back."""
+    """Return the copy's git settings. They include the workspace's, from which git takes no format or work tree."""
     included = str(theirs / "config").replace("\\", "\\\\").replace('"', '\\"')
-    object_format = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
+    object_format = "[core]\nrepositoryformatversion = 0\n"
+    if len(commit) > 40:
+        object_format = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
     return (
-        (object_format if len(commit) > 40 else "[core]\nrepositoryformatversion = 0\n")
+        object_format
         + f'[include]\npath = "{included}"\n'
         + "[core]\nbare = false\nhooksPath = .git/hooks\nfsmonitor = false\nsparseCheckout = false\n"
         + "splitIndex = false\n[index]\nskipHash = false\n[lfs]\nstorage = lfs\n"

@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 import shutil
-import subprocess
 import tempfile
 import time
 import weakref
@@ -14,13 +13,10 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from donewhen.copies import BIG, CopyError, apart, checkout
-from donewhen.copies.mentions import Mentions
+from donewhen.copies import BIG, CopyError, apart, checkout, surroundings
+from donewhen.copies.contents import Contents, is_larger
 from donewhen.copies.mirror import Mirror
-from donewhen.copies.paths import within
-from donewhen.copies.places import Places
-from donewhen.copies.plan import Plan, is_larger
-from donewhen.copies.surroundings import Surroundings
+from donewhen.copies.paths import PathMap, within
 from donewhen.errors import DonewhenError
 from donewhen.system.files import purge
 from donewhen.system.place import Place
@@ -37,6 +33,7 @@ _idle: weakref.WeakKeyDictionary[Workspace, dict[bool, list[Mirror]]] = weakref.
 
 @contextlib.contextmanager
 def _explained() -> Iterator[None]:
+    """Turn whatever goes wrong into a CopyError."""
     try:
         yield
     except CopyError:
@@ -44,7 +41,7 @@ def _explained() -> Iterator[None]:
     except OSError as error:
         advice = "Mend that, set TMPDIR to a folder with more room, or name big ignored data under `share`"
         raise CopyError(f"a copy of the workspace could not be made: {error}. {advice}") from error
-    except (DonewhenError, subprocess.TimeoutExpired, ValueError, LookupError, TypeError, RecursionError) as error:
+    except (DonewhenError, ValueError, LookupError, TypeError, RecursionError) as error:
         raise CopyError(f"a copy of the workspace could not be made: {error}") from error
 
 
@@ -60,7 +57,7 @@ class Copy:
     workspace: Workspace
     place: Place
     _mirror: Mirror
-    _plan: Plan
+    _contents: Contents
 
     @property
     def root(self) -> Path:
@@ -68,11 +65,11 @@ class Copy:
 
     @property
     def places(self) -> dict[str, str]:
-        """Where it has each path of which it has its own version."""
-        return self._plan.paths.places
+        """Return each path of which the copy has its own version, with where that version lies."""
+        return self._contents.paths.places
 
     def translate_back(self, content: bytes) -> bytes:
-        """What was written in the copy, with the workspace in its place."""
+        """Rewrite what was written in the copy, so that it names the workspace."""
         return content.replace(os.fsencode(self.root), os.fsencode(self.source.root))
 
     @_explained()
@@ -86,7 +83,7 @@ class Copy:
         is_program = file.is_file() and os.access(file, os.X_OK)
         self._clear(f"{self.source.root}/{path}")
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(self._plan.paths.rewrite(content))
+        file.write_bytes(self._contents.paths.rewrite(content))
         file.chmod(0o755 if is_program else 0o644)
         now = time.time_ns()  # the kernel's own clock for files is coarse
         os.utime(file, ns=(now, now))
@@ -97,8 +94,20 @@ class Copy:
         prefix = self.source.repository.prefix
         self._put(self.source, {prefix + path for path in paths}, revision)
 
+    def _check_out(self, repositories: list[checkout.Revision], commit: str | None) -> None:
+        """Turn the files into those of `commit`, if one is given, and give each repository a git directory."""
+        source, (outermost, *submodules) = self.source, repositories
+        if commit:
+            differing = outermost.files.items() ^ checkout.listing(source, commit).items()
+            self._put(source, {path for path, _ in differing}, commit)
+            outermost, *submodules = checkout.repositories(source, commit)
+        else:
+            outermost = outermost._replace(revision=source.commit_holding(outermost.revision, "the tree"))
+        for repository in reversed([outermost, *submodules]):
+            checkout.give_git(repository, self._mirror)
+
     def _put(self, source: Workspace, paths: set[str], revision: str) -> None:
-        """`paths` are named from the top of `source`, which may be a submodule."""
+        """Do as `put`, for paths that are named from the top of `source`, which may be a submodule."""
         top, held = source.repository.top, checkout.listing(source, revision)
         submodules = {path: commit for path, (mode, commit) in held.items() if mode == GITLINK}
         for path in paths - submodules.keys():
@@ -113,17 +122,17 @@ class Copy:
                 self._put(inner, inside, commit)
 
     def _take(self, staged: str, path: str) -> None:
-        target = self._plan.paths.target(path)
+        target = self._contents.paths.target(path)
         os.makedirs(os.path.dirname(target), exist_ok=True)
         if os.path.islink(staged):
-            os.symlink(self._plan.redirect(path, os.readlink(staged))[0], target)
+            os.symlink(self._contents.redirect(path, os.readlink(staged))[0], target)
         else:
-            self._mirror.copy_file(staged, os.lstat(staged), target, self._plan.paths, time.time_ns())
+            self._mirror.copy_file(staged, os.lstat(staged), target, self._contents.paths, time.time_ns())
 
     def _clear(self, path: str) -> None:
         """Remove the copy's version of a path, and never follow a link out of the copy to do so."""
         top = self.workspace.repository.top
-        target = Path(self._plan.paths.target(os.path.normpath(path)))
+        target = Path(self._contents.paths.target(os.path.normpath(path)))
         if top not in target.parents:
             raise CopyError(f"{path} is not in the workspace, so a copy cannot change it")
         for folder in reversed(target.parents[: target.parents.index(top) + 1]):
@@ -153,52 +162,52 @@ def copy_of(
     commands: Sequence[str] = (),
     into: str | None = None,
 ) -> Iterator[Copy]:
-    """A copy of `tree`, or of `commit`. With `ignored`, it has what git ignores too. `commands` will run there.
+    """Yield a copy of `tree`, or of `commit`. With `ignored`, it has what git ignores too. `commands` will run there.
 
-    One that is made `into` a folder of the caller's lasts.
+    A copy that is made `into` a folder of the caller's lasts.
     """
-    env, commands = place.env, [place.translate(command) for command in commands]
+    commands = [place.translate(command) for command in commands]
     idle = [Mirror(into)] if into else _idle.setdefault(source, {}).setdefault(ignored, [])
     with _explained():
         mirror = idle.pop() if idle else _new_mirror(source)
         scratch = Path(tempfile.mkdtemp(dir=source.scratch))
     try:
         with _explained():
-            top, root = str(_project(source)), str(source.root)
             repositories = list(checkout.repositories(source, tree.whole))
-            sources = checkout.sources(repositories)
-            named = Mentions(root, env)
-            named.follow_commands(commands)
-            around = Surroundings(Places(top, mirror.folder), named, sources, ignored=ignored)
+            top, sources = str(_project(source)), checkout.sources(repositories)
+            project = surroundings.read_project(top, place, mirror.folder, sources, commands, with_ignored=ignored)
+            layout = surroundings.lay_out(project)
             is_left_out = _left_out(source, repositories, tree.made if commit else ())
-            plan = Plan(around.paths, top, sources, is_left_out, _shared(source, share))
-            plan.add_project(root, ignored=ignored)
-            if within(snapshot := env.get("DONEWHEN_SNAPSHOT", ""), top):
-                plan.add(snapshot)
-            around.add_to(plan)
-            mirror.update(plan)
-
-            inside = _workspace_in(mirror, source, scratch)
+            contents = _list_contents(source, layout, is_left_out, share)
+            mirror.update(contents)
 
             def translate(words: str) -> str:
-                return plan.paths.translate(place.translate(words))
+                return layout.paths.translate(place.translate(words))
 
-            inside.sandbox = _sandbox_in(inside, place.sandbox, repositories, plan)
-            copy = Copy(source, inside, Place(inside.root, around.variables(), inside.sandbox, translate), mirror, plan)
-            if commit:
-                now, wanted = repositories[0].files, checkout.listing(source, commit)
-                copy._put(source, {path for path, _ in now.items() ^ wanted.items()}, commit)
-                repositories = list(checkout.repositories(source, commit))
-            else:
-                repositories[0] = repositories[0]._replace(revision=source.commit_holding(tree.whole, "the tree"))
-            for repository in reversed(repositories):
-                checkout.give_git(repository, mirror)
-            around.environments.mend(plan)
-            apart.confirm(plan, copy.root, copy.place.env, commands, around.environments.turned)
+            inside = _workspace_in(mirror, source, scratch)
+            inside.sandbox = _sandbox_in(inside, place.sandbox, repositories, layout.paths)
+            own_place = Place(inside.root, surroundings.variables(layout), inside.sandbox, translate)
+            copy = Copy(source, inside, own_place, mirror, contents)
+            copy._check_out(repositories, commit)
+            for step in layout.needs.finish:
+                step(contents, own_place)
+            apart.confirm(contents, own_place.env, commands)
         yield copy
     finally:
         idle.append(mirror)
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _list_contents(
+    source: Workspace, layout: surroundings.Layout, is_left_out: Callable[[str], bool], share: Sequence[str]
+) -> Contents:
+    project = layout.project
+    contents = Contents(layout.paths, project.top, project.sources, is_left_out, _shared(source, share))
+    contents.add_project(str(source.root), ignored=project.with_ignored)
+    if within(snapshot := project.env.get("DONEWHEN_SNAPSHOT", ""), project.top):
+        contents.add(snapshot)
+    surroundings.add_surroundings(layout, contents)
+    return contents
 
 
 def _workspace_in(mirror: Mirror, source: Workspace, scratch: Path) -> CopiedWorkspace:
@@ -207,19 +216,19 @@ def _workspace_in(mirror: Mirror, source: Workspace, scratch: Path) -> CopiedWor
     return CopiedWorkspace(top / repository.prefix, repository, scratch, scratch, source.outside)
 
 
-def _sandbox_in(inside: Workspace, sandbox: Sandbox, repositories: list[checkout.Revision], plan: Plan) -> Sandbox:
+def _sandbox_in(inside: Workspace, sandbox: Sandbox, repositories: list[checkout.Revision], paths: PathMap) -> Sandbox:
     """Return a sandbox in which the copy is writable, and all that it is a copy of is read-only."""
-    originals = list(map(Path, plan.paths.places))
+    originals = list(map(Path, paths.places))
     for source, _, _ in repositories:
         originals += [source.repository.git_dir, source.repository.common_dir, *source.object_folders]
-    hidden = [Path(plan.paths.target(str(path))) for path in sandbox.hidden_by_choice]
-    sandbox = sandbox.sealing(*originals).writing(Path(plan.paths.mirror)).hiding(*sandbox.hidden_by_choice, *hidden)
+    hidden = [Path(paths.target(str(path))) for path in sandbox.hidden_by_choice]
+    sandbox = sandbox.sealing(*originals).writing(Path(paths.mirror)).hiding(*sandbox.hidden_by_choice, *hidden)
     repository = inside.repository
     return sandbox.committing_in(repository.top, repository.git_dir, repository.common_dir)
 
 
 def _project(source: Workspace) -> Path:
-    """The folder that is copied whole. A home folder that is kept in git is no project."""
+    """Return the folder that is copied whole. A home folder that is kept in git is no project."""
     if Path.home().is_relative_to(source.repository.top):
         return source.root
     return source.repository.top
@@ -247,7 +256,7 @@ def _shared(source: Workspace, share: Sequence[str]) -> Callable[[str], bool] | 
 
 
 def oversized(workspace: Workspace, tree: Tree, share: Sequence[str]) -> list[str]:
-    """The ignored data, over 1 GB each, that every copy would hold. Each is a pattern for `share`."""
+    """Return the ignored data, over 1 GB each, that every copy would hold. Each is a pattern for `share`."""
     is_shared = _shared(workspace, share) or (lambda _: False)
     found = []
     for entry in sorted(tree.ignored | {entry for entry in tree.caches if entry.endswith(".cache/")}):

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from donewhen import shell
-from donewhen.copies.plan import is_system
+from donewhen.copies.contents import is_system
 from donewhen.shell.programs import JUDGES
 
 MANIFESTS = {"Cargo.toml", "go.mod", "go.work", "package.json", "pyproject.toml", "requirements.txt", "tsconfig.json"}

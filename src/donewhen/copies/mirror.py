@@ -9,8 +9,8 @@ import stat
 import sys
 import time
 
+from donewhen.copies.contents import Contents
 from donewhen.copies.paths import PathMap
-from donewhen.copies.plan import Plan
 from donewhen.system import files
 
 _LONGEST_TEXT = 1 << 20
@@ -21,7 +21,7 @@ Signature = tuple[int, int, int, int]
 
 
 def _signature(status: os.stat_result) -> Signature:
-    """No program can set the ctime, so every write, chmod and new hard link shows."""
+    """Return a value that changes with every write, chmod and new hard link, since no program can set the ctime."""
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
@@ -33,26 +33,26 @@ class Mirror:
         self._copied: dict[str, tuple[Signature, Signature]] = {}
         self._spellings: dict[str, str] = {}
 
-    def update(self, plan: Plan) -> None:
-        """Make it hold what the plan lists and nothing else, with the sources newer than all that was built."""
-        if plan.paths.spellings != self._spellings:
-            self._copied, self._spellings = {}, plan.paths.spellings
+    def update(self, contents: Contents) -> None:
+        """Make the mirror hold exactly these contents, with the sources newer than all that was built."""
+        if contents.paths.spellings != self._spellings:
+            self._copied, self._spellings = {}, contents.paths.spellings
         kept: set[str] = set()
-        self._prune(self.folder, plan, kept)
-        needed = sum(status.st_size for target, (_, status) in plan.files.items() if target not in kept)
+        self._prune(self.folder, contents, kept)
+        needed = sum(status.st_size for target, (_, status) in contents.files.items() if target not in kept)
         if needed > shutil.disk_usage(self.folder).free:  # filling the disk first would harm other programs
             raise OSError(errno.ENOSPC, f"No space left for {needed // 10**6:,} MB", self.folder)
-        for folder, mode in plan.folders.items():
+        for folder, mode in contents.folders.items():
             if folder not in kept:
                 os.makedirs(folder, mode, exist_ok=True)
         # A second ago: bytecode knows its source only to the second, and must not outlive a quick edit in the copy.
         stamp = time.time_ns() - _SECOND
-        for target, (path, status) in plan.files.items():
-            is_source = path in plan.sources
+        for target, (path, status) in contents.files.items():
+            is_source = path in contents.sources
             if target not in kept:
                 modified = stamp if is_source else min(status.st_mtime_ns, stamp - _SECOND)
                 try:
-                    made = self.copy_file(path, status, target, plan.paths, modified)
+                    made = self.copy_file(path, status, target, contents.paths, modified)
                 except (PermissionError, FileNotFoundError):
                     if is_source:
                         raise
@@ -61,27 +61,27 @@ class Mirror:
             elif is_source:
                 os.utime(target, ns=(stamp, stamp))
                 self._copied[target] = _signature(status), _signature(os.lstat(target))
-        for target, destination in plan.links.items():
+        for target, destination in contents.links.items():
             if target not in kept:
                 os.symlink(destination, target)
 
-    def _prune(self, folder: str, plan: Plan, kept: set[str]) -> None:
+    def _prune(self, folder: str, contents: Contents, kept: set[str]) -> None:
         """Remove all that a trial left or touched, and all that has changed in the workspace."""
-        os.chmod(folder, plan.folders[folder])
+        os.chmod(folder, contents.folders[folder])
         kept.add(folder)
         for entry in list(os.scandir(folder)):
             target = entry.path
-            if entry.is_dir(follow_symlinks=False) and target in plan.folders:
-                self._prune(target, plan, kept)
-            elif self._is_current(entry, plan):
+            if entry.is_dir(follow_symlinks=False) and target in contents.folders:
+                self._prune(target, contents, kept)
+            elif self._is_current(entry, contents):
                 kept.add(target)
             else:
                 files.purge(target)
 
-    def _is_current(self, entry: os.DirEntry[str], plan: Plan) -> bool:
+    def _is_current(self, entry: os.DirEntry[str], contents: Contents) -> bool:
         if entry.is_symlink():
-            return os.readlink(entry.path) == plan.links.get(entry.path)
-        wanted = plan.files.get(entry.path)
+            return os.readlink(entry.path) == contents.links.get(entry.path)
+        wanted = contents.files.get(entry.path)
         if wanted is None:
             return False
         return self._copied.get(entry.path) == (_signature(wanted[1]), _signature(entry.stat()))
@@ -89,7 +89,7 @@ class Mirror:
     def copy_file(
         self, path: str, status: os.stat_result, target: str, paths: PathMap, modified: int
     ) -> os.stat_result:
-        """Never a hard link, through which an edit in place would reach the original."""
+        """Copy a file and rewrite the paths in it. A hard link would let an edit in place reach the original."""
         self.rewritten.discard(target)
         if status.st_size > _LONGEST_TEXT:
             if not _clone(path, target):
@@ -121,7 +121,7 @@ class Mirror:
 
 
 def _clone(path: str, target: str) -> bool:
-    """Share the blocks until one side is written, where the file system can."""
+    """Make a copy that shares its blocks until one side is written. Return False if the file system cannot."""
     if sys.platform == "darwin":
         import ctypes
 

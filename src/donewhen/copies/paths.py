@@ -1,4 +1,4 @@
-"""Which paths a copy has its own version of, and how text that names them is turned to name the copy's."""
+"""Rewrites text that names the workspace, so that it names the copy."""
 
 import json
 import os
@@ -17,6 +17,8 @@ def within(path: str, folder: str) -> bool:
 
 
 class PathMap:
+    """A place is a path of which the copy has its own version. A spelling is one way to write a place."""
+
     def __init__(self, mirror: str, places: Mapping[str, str], env: Mapping[str, str]) -> None:
         """`places` gives where the copy has each path. `env` says how else a shell may spell one."""
         self.mirror, self.places = mirror, dict(places)
@@ -32,7 +34,7 @@ class PathMap:
         return max((place for place in self.places if within(path, place)), key=len, default=None)
 
     def target(self, path: str) -> str:
-        """Where the copy has `path`, or would have it."""
+        """Return where the copy has `path`, or would have it."""
         if place := self.place_of(path):
             return self.places[place] + path[len(place) :]
         return self.mirror + path.rstrip("/")
@@ -41,7 +43,7 @@ class PathMap:
         return self._pattern.sub(lambda found: self.spellings[found[0]], words)
 
     def rewrite(self, content: bytes) -> bytes:
-        """A file's content for the copy. A binary file would break if its strings grew."""
+        """Return a file's content for the copy. A binary file stays as it is, since longer strings would break it."""
         if not any(map(content.__contains__, self._needles)) or b"\0" in content:
             return content
         if content.startswith(b"#!"):
@@ -49,7 +51,7 @@ class PathMap:
         return os.fsencode(self._pattern.sub(self._unless_a_route, os.fsdecode(content)))
 
     def _unless_a_route(self, found: re.Match[str]) -> str:
-        """In a workspace at `/app`, the text `/app/login` is no path unless there is such a file."""
+        """Rewrite a match, but in a workspace at `/app` leave a URL's `/app/login` unless there is such a file."""
         spelling = found[0]
         below = re.compile(r"/[\w.-]+").match(found.string, found.end())
         if spelling.rfind("/") == 0 and below and not os.path.lexists(spelling + below[0]):
@@ -74,6 +76,6 @@ def _spellings(place: str, target: str, env: Mapping[str, str]) -> dict[str, str
 
 
 def _shortest(spellings: Iterable[str]) -> set[str]:
-    """A few strings, one of which is in every spelling. Each file is searched for them, so they must be few."""
+    """Return the fewest strings such that every spelling holds one. Each file is searched for them."""
     tails = {"/" + Path(spelling).name for spelling in spellings}
     return {tail for tail in tails if not any(other != tail and other in tail for other in tails)}

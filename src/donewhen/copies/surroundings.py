@@ -1,18 +1,19 @@
-"""What a copy needs from outside the repository, and the variables that send tools there."""
+"""Works out what a copy holds from outside the project, and the variables that send tools there."""
 
 import os
-import tomllib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Set
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from donewhen.copies import BIG, CopyError, mentions
-from donewhen.copies.environments import Environments
-from donewhen.copies.paths import within
-from donewhen.copies.places import Places
-from donewhen.copies.plan import Plan, is_larger, is_system
+from donewhen.copies import BIG, mentions
+from donewhen.copies.contents import Contents, is_larger, is_system
+from donewhen.copies.needs import Needs, Project, aliases
+from donewhen.copies.paths import PathMap, within
+from donewhen.copies.tools import cargo, node, python
+from donewhen.system.place import Place
 from donewhen.workspace.git import LOCATION
 
-_CARGO_FOLDERS = {"target-dir": "CARGO_BUILD_TARGET_DIR", "build-dir": "CARGO_BUILD_BUILD_DIR"}
+TOOLS = (cargo.needs, node.needs, python.needs)
 # Tools look for these in every folder above the project.
 _INHERITED = (
     *(".cargo/config.toml", ".cargo/config", "rust-toolchain", "rust-toolchain.toml", ".tool-versions"),
@@ -20,105 +21,117 @@ _INHERITED = (
 )
 
 
-class Surroundings:
-    def __init__(self, places: Places, named: mentions.Mentions, sources: Collection[str], *, ignored: bool) -> None:
-        root, env = named.root, named.env
-        self.places, self.root, self.ignored = places, root, ignored
-        self._env = {name: value for name, value in env.items() if name not in (*LOCATION, "PYTHONPYCACHEPREFIX")}
-        self._scripts: set[str] = set()
-        self._named = named
-        for path in sources:
-            if os.path.basename(path) in mentions.MANIFESTS:
-                named.follow_manifest(path)
-        self._inherit()
-        self._find_cargo_folders()
+@dataclass(frozen=True)
+class Layout:
+    """Where the copy has each thing."""
 
-        in_variables = mentions.full_paths("\n".join(env.values()).replace(":", "\n"))
-        in_root = {entry.path for entry in os.scandir(root) if os.path.isdir(entry)}
-        everything = {*named.paths, *named.relative, *named.programs, *in_variables, *in_root}
-        self.environments = Environments(places, named, self._env)
-        if any(path.endswith(".py") for path in sources):
-            self.environments.ask_pythons()
-        self.environments.find(everything, ignored=ignored)
-        places.find_aliases(everything)
-        self._find_scripts()
-        self.paths = places.paths(env)
+    project: Project
+    needs: Needs
+    paths: PathMap
+    links: dict[str, str]
+    """The links that lead to something of which the copy has its own version, each with where it leads."""
+    scripts: Set[str] = frozenset()
+    """Scripts and folders of tests outside the project that are copied because they name it."""
 
-    def _inherit(self) -> None:
-        for folder in Path(self.places.top).parents:
-            for path in (str(folder / name) for name in _INHERITED if os.path.isfile(folder / name)):
-                self.places.copied.add(path)
-                self._named.follow_manifest(path)
-            if self.ignored and os.path.isdir(folder / "node_modules"):
-                self._named.relative.add(str(folder / "node_modules"))
 
-    def _find_cargo_folders(self) -> None:
-        home = self._env.get("CARGO_HOME") or f"{self._env.get('HOME')}/.cargo"
-        folders = [*(folder / ".cargo" for folder in (Path(self.root), *Path(self.root).parents)), Path(home)]
-        for file in (folder / name for folder in folders for name in ("config", "config.toml")):
-            try:
-                settings = tomllib.loads(mentions.read(str(file)).removeprefix("\ufeff")).get("build", {})
-            except tomllib.TOMLDecodeError as error:
-                raise CopyError(f"{file} is not TOML, so where Cargo builds is not known: {error}") from None
-            for key, variable in _CARGO_FOLDERS.items():
-                if key in settings and "{" not in settings[key]:
-                    self._env.setdefault(variable, os.path.normpath(file.parents[1] / settings[key]))
-        named = [self._env.get(name) for name in ("CARGO_TARGET_DIR", *_CARGO_FOLDERS.values())]
-        built = [path for path in self._named.paths if os.path.exists(f"{path}/.rustc_info.json")]
-        for folder in (os.path.normpath(os.path.join(self.root, path)) for path in (*named, *built) if path):
-            # One that many projects share may be huge; then the copy builds from nothing.
-            self.places.add(folder, copied=self.ignored and not is_larger(folder, BIG))
+def read_project(
+    top: str, place: Place, mirror: str, sources: Collection[str], commands: Iterable[str], *, with_ignored: bool
+) -> Project:
+    """Follow the commands and the manifests, to learn which paths they name."""
+    env = {name: value for name, value in place.env.items() if name not in (*LOCATION, "PYTHONPYCACHEPREFIX")}
+    named = mentions.Mentions(str(place.root), env)
+    named.follow_commands(commands)
+    manifests = [path for path in sources if os.path.basename(path) in mentions.MANIFESTS]
+    for path in (*manifests, *_inherited_settings(top)):
+        named.follow_manifest(path)
+    in_variables = mentions.full_paths("\n".join(env.values()).replace(":", "\n"))
+    in_root = {entry.path for entry in os.scandir(place.root) if os.path.isdir(entry)}
+    paths = {*named.paths, *named.relative, *named.programs, *in_variables, *in_root}
+    return Project(top, Place(place.root, env, place.sandbox), mirror, sources, with_ignored, named, paths)
 
-    def _find_scripts(self) -> None:
-        """Scripts and held-out tests that lie outside the workspace may name it."""
-        paths = self.places.paths(self._env)
-        for path in sorted({*self._named.scripts, *self._named.paths}):
-            if paths.place_of(path) or is_system(path) or within(self.places.top, path):
-                continue
-            scripts = [path] if path in self._named.scripts else mentions.scripts_in(path)
-            names_it = any(paths.translate(text) != text for text in map(mentions.read, scripts))
-            if names_it and not is_larger(path, BIG):
-                self.places.add(path)
-                self._scripts.add(path)
 
-    def add_to(self, plan: Plan) -> None:
-        mirror = self.places.mirror
-        for path in sorted(self.places.copied):
-            plan.add(path)
-        for path in sorted(self._named.relative):
-            self._add_neighbour(path, plan)
-        for alias, real in self.places.aliases.items():
-            plan.add_link(mirror + alias, self.paths.target(real))
-        for script in filter(os.path.isfile, self._scripts):  # it may look for files beside itself
-            for beside in Path(script).parent.iterdir():
-                plan.add_link(mirror + str(beside), self.paths.translate(os.path.realpath(beside)))
+def lay_out(project: Project) -> Layout:
+    """Ask each tool what it needs, and give all of that a place in the mirror."""
+    needs = Needs(neighbours=project.named.relative, spelled=project.paths)
+    for tool in TOOLS:
+        needs |= tool(project)
+    layout = _placed(project, needs)
+    if scripts := _outside_scripts(project, layout.paths):
+        return replace(_placed(project, needs | Needs(copied=scripts)), scripts=scripts)
+    return layout
 
-    def _add_neighbour(self, path: str, plan: Plan) -> None:
-        """What is named as `../held-out/x` brings all of `held-out` along, unless that is big."""
-        mirror = self.places.mirror
-        steps = [str(step) for step in (Path(path), *Path(path).parents) if not within(self.places.top, str(step))]
-        if not steps or path in self.places or not os.path.exists(steps[-1]):
+
+def _placed(project: Project, needs: Needs) -> Layout:
+    mirror, own = project.mirror, needs.copied | needs.emptied
+    targets = {path: mirror + path for path in (project.top, *_outside(project, own))}
+    targets |= {path: f"{mirror}/active{path}" for path in needs.set_aside}
+    links = aliases(own | needs.spelled, targets)
+    targets |= {link: mirror + link for link in links}
+    return Layout(project, needs, PathMap(mirror, targets, project.env), links)
+
+
+def _outside(project: Project, paths: Iterable[str]) -> list[str]:
+    """Return where the paths really lie, less those that are in the project or that hold the project or the mirror."""
+    real = sorted(set(map(os.path.realpath, paths)))
+    apart = [path for path in real if not within(path, project.top) and not within(project.top, path)]
+    return [path for path in apart if not within(project.mirror, path)]
+
+
+def _inherited_settings(top: str) -> list[str]:
+    found = (str(folder / name) for folder in Path(top).parents for name in _INHERITED)
+    return list(filter(os.path.isfile, found))
+
+
+def _outside_scripts(project: Project, paths: PathMap) -> set[str]:
+    """Return the scripts and the folders of tests that lie outside the project and name it."""
+    found, named = set(), project.named
+    for path in {*named.scripts, *named.paths}:
+        if paths.place_of(path) or is_system(path) or within(project.top, path):
+            continue
+        scripts = [path] if path in named.scripts else mentions.scripts_in(path)
+        names_it = any(paths.translate(text) != text for text in map(mentions.read, scripts))
+        if names_it and not is_larger(path, BIG):
+            found.add(path)
+    return found
+
+
+def add_surroundings(layout: Layout, contents: Contents) -> None:
+    """Add all that lies outside the project to the contents of the copy."""
+    project, needs, paths = layout.project, layout.needs, layout.paths
+    for path in sorted({*_outside(project, needs.copied), *needs.set_aside, *_inherited_settings(project.top)}):
+        contents.add(path)
+    for path in _outside(project, needs.emptied):  # so that no link to a big neighbour takes its place
+        contents.add_folder(os.path.dirname(paths.target(path)))
+    for path in sorted(needs.neighbours):
+        _add_neighbour(path, project, contents)
+    for link, real in layout.links.items():
+        contents.add_link(project.mirror + link, paths.target(real))
+    for script in filter(os.path.isfile, layout.scripts):  # it may look for files beside itself
+        for beside in Path(script).parent.iterdir():
+            contents.add_link(project.mirror + str(beside), paths.translate(os.path.realpath(beside)))
+
+
+def _add_neighbour(path: str, project: Project, contents: Contents) -> None:
+    """Add all of `held-out` for a path that is named as `../held-out/x`, or less if that is big."""
+    steps = [str(step) for step in (Path(path), *Path(path).parents) if not within(project.top, str(step))]
+    if not steps or contents.paths.place_of(path) or not os.path.exists(steps[-1]):
+        return
+    for neighbour in reversed(steps):
+        if not within(project.mirror, neighbour) and not is_system(neighbour) and not is_larger(neighbour, BIG):
+            contents.add(neighbour)
             return
-        for neighbour in reversed(steps):
-            if not within(mirror, neighbour) and not is_system(neighbour) and not is_larger(neighbour, BIG):
-                plan.add(neighbour)
-                return
-        plan.add_link(mirror + path, path)
+    contents.add_link(project.mirror + path, path)
 
-    def variables(self) -> dict[str, str]:
-        """The environment for commands in the copy."""
-        paths = self.paths
-        env = {name: paths.translate(value) for name, value in self._env.items()}
-        with_scripts = {os.path.dirname(script) for script in self._scripts}
-        folders = []
-        for folder in self._env.get("PATH", os.defpath).split(":"):
-            is_set_aside = paths.target(folder) != paths.mirror + folder.rstrip("/")  # a `setup` may make it anew
-            if folder in with_scripts or is_set_aside:
-                folders.append(paths.mirror + folder)
-            folders.append(paths.translate(folder))
-        env |= {"PATH": ":".join(folders), "PWD": paths.target(self.root)}
-        # Installers link files to their caches, and so to the workspace's environment.
-        env["UV_LINK_MODE"] = "copy"
-        if os.path.exists(f"{self.places.top}/pnpm-lock.yaml"):
-            env["npm_config_package_import_method"] = "clone-or-copy"
-        return env
+
+def variables(layout: Layout) -> dict[str, str]:
+    """Return the environment for commands in the copy."""
+    paths, env = layout.paths, {**layout.project.env, **layout.needs.variables}
+    with_scripts = {os.path.dirname(script) for script in layout.scripts}
+    search = []
+    for folder in env.get("PATH", os.defpath).split(":"):
+        is_set_aside = paths.target(folder) != paths.mirror + folder.rstrip("/")  # a `setup` may make it anew
+        if folder in with_scripts or is_set_aside:
+            search.append(paths.mirror + folder)
+        search.append(paths.translate(folder))
+    translated = {name: paths.translate(value) for name, value in env.items()}
+    return translated | {"PATH": ":".join(search), "PWD": paths.target(str(layout.project.root))}

@@ -61,7 +61,7 @@ def without_a_goal(workspace: Workspace, env: Mapping[str, str]) -> Place:
         *map(Path, ("/tmp", "/dev/shm", tempfile.gettempdir(), env.get("TMPDIR") or "/tmp")),
         *usual.caches(env),
         *project_folders.environments(root, env),
-        *project_folders.build_folders(root, env),
+        *project_folders.build_folders(workspace, env),
         top,
     )
     if store := project_folders.pnpm_store(top, env):

@@ -1,6 +1,7 @@
 """Finds the folders outside the workspace that honest work on a project writes."""
 
 import contextlib
+import glob
 import os
 import re
 import shutil
@@ -36,19 +37,21 @@ def environments(root: Path, env: Mapping[str, str]) -> list[Path]:
     return [*active, *found]
 
 
-def build_folders(root: Path, env: Mapping[str, str]) -> list[Path]:
+def build_folders(workspace: Workspace, env: Mapping[str, str]) -> list[Path]:
     """Return the folders outside the workspace in which Cargo builds.
 
     An agent can edit the settings that name them, so a folder that holds anything but a build is left out.
     """
+    root = workspace.root
+    tracked = [path for path in workspace.tracked() if path.endswith("/Cargo.toml")]
+    crates = [(root / manifest).parent for manifest in (*tracked, *glob.glob("*/Cargo.toml", root_dir=root))]
     try:
-        named = map(Path, cargo.build_folders(root, env).values())
+        named = map(Path, cargo.build_folders(root, crates, env))
     except CopyError:  # Cargo will say the same
         return []
-    folders = [folder for folder in named if not folder.is_relative_to(root)]
+    folders = [folder for folder in (*named, (root / "target").resolve()) if not folder.is_relative_to(root)]
     usual.make_folders(*folders)
-    marks = ("CACHEDIR.TAG", ".rustc_info.json")
-    return [each for each in folders if not any(each.glob("*")) or any((each / mark).exists() for mark in marks)]
+    return [each for each in filter(os.path.isdir, folders) if cargo.is_build(str(each)) or not any(each.glob("*"))]
 
 
 def pnpm_store(top: Path, env: Mapping[str, str]) -> Path | None:

@@ -1,1 +1,1 @@
-"""What a copy needs for each toolchain. Each file has a function `needs`."""
+"""What a copy needs for each toolchain. To add one, write a function `needs` and list it in `surroundings.TOOLS`."""

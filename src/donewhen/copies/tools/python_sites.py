@@ -1,4 +1,4 @@
-"""Python's environments: what in them leads to the workspace, and how the copy's are made to lead to the copy."""
+"""Reads what in a site-packages leads to the workspace, and makes the copy's lead to the copy."""
 
 import csv
 import glob
@@ -6,17 +6,19 @@ import json
 import os
 import re
 import shutil
-import subprocess
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 
 from donewhen.copies import CopyError, mentions
+from donewhen.copies.contents import Contents
 from donewhen.copies.paths import PathMap, within
-from donewhen.system import files
+from donewhen.system import files, process
+from donewhen.system.place import Place
 
 _POINTERS = ("*.pth", "*.egg-link", "__editable__*.py", "_*editable*.py", "*.dist-info/direct_url.json")
+_TIMEOUT = 120
 _PTH = "_donewhen_copy.pth"
 # Only modules that are loaded already: the project may have a json.py.
 _PROBE = """
@@ -57,23 +59,21 @@ class Interpreter:
     prefix: str
     user_base: str
     user_site: str
-    """Empty where it is switched off, as in most virtual environments."""
+    """It is empty where the user site is switched off, as in most virtual environments."""
     imports_from: list[str]
 
 
-def output_of(argv: list[str], cwd: Path | str, env: Mapping[str, str], timeout: float) -> str:
-    done = subprocess.run(argv, cwd=cwd, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=timeout)
-    return os.fsdecode(done.stdout)
+def output_of(argv: list[str], place: Place) -> str:
+    """Return what a program prints. It may load the agent's code, so it runs in the sandbox."""
+    output = bytearray()
+    if process.run(argv, place, timeout=_TIMEOUT, stdout=output.extend, stderr=lambda _: None).stopped:
+        raise CopyError(f"{argv[0]} did not answer within two minutes, so which environment it uses is not known")
+    return os.fsdecode(bytes(output))
 
 
-def ask(program: str, cwd: Path | str, env: Mapping[str, str]) -> Interpreter | None:
-    """None for one that does not start, which can import nothing either."""
-    try:
-        answer = output_of([program, "-B", "-c", _PROBE], cwd, env, timeout=60).partition("\0donewhen\0")[2]
-    except OSError:
-        return None
-    except subprocess.TimeoutExpired:
-        raise CopyError(f"{program} did not start within a minute, so what it imports is not known") from None
+def ask(program: str, place: Place) -> Interpreter | None:
+    """Return where a Python imports from. Return None if it does not start, since it then imports nothing."""
+    answer = output_of([program, "-B", "-c", _PROBE], place).partition("\0donewhen\0")[2]
     if not answer:
         return None
     prefix, user_base, user_site, *folders = answer.split("\0")
@@ -81,7 +81,7 @@ def ask(program: str, cwd: Path | str, env: Mapping[str, str]) -> Interpreter | 
 
 
 def is_sealed(environment: str) -> bool:
-    """Whether it is a virtual environment that sees no site-packages but its own."""
+    """Return whether a folder is a virtual environment that sees no site-packages but its own."""
     settings = mentions.read(f"{environment}/pyvenv.cfg")
     return bool(settings) and not re.search(r"include-system-site-packages\s*=\s*true", settings)
 
@@ -92,23 +92,25 @@ def sites(environment: str) -> list[str]:
 
 
 def pointers(site: str) -> str:
-    """The text of the files by which installers tie a site-packages to a project's folder."""
+    """Return the text of the files by which installers tie a site-packages to a project's folder."""
     found = [file for pattern in _POINTERS for file in Path(site).glob(pattern) if os.access(file, os.R_OK)]
     return "\n".join(os.fsdecode(file.read_bytes()) for file in found if file.is_file())
 
 
 def install_hook(user_site: str, paths: PathMap) -> None:
+    """Make each Python that starts with this user site import from the copy in place of the workspace."""
     hook = Path(user_site, "usercustomize.py")
     users_own = hook.read_bytes() if hook.exists() else b""
     places = sorted(paths.places.items(), key=lambda pair: -len(pair[0]))
     _replace(hook, users_own + _HOOK.format(places=places).encode())
 
 
-def follow_sources(site: str, own_site: str, top: str, sources: Collection[str], paths: PathMap) -> None:
+def follow_sources(site: str, own_site: str, contents: Contents) -> None:
     """Turn each plain install of the project, which holds its code as it once was, into an editable one.
 
     `own_site` is the copy's version of `site`, or else a folder that Python searches before it.
     """
+    top, sources, paths = contents.top, contents.sources, contents.paths
     for origin in Path(site).glob("*.dist-info/direct_url.json"):
         about = json.loads(origin.read_bytes())
         project = os.path.realpath(unquote(urlparse(about["url"]).path))
@@ -129,7 +131,7 @@ def follow_sources(site: str, own_site: str, top: str, sources: Collection[str],
 
 
 def _homes(installed: Iterable[str], project: str, sources: Collection[str]) -> dict[str, str]:
-    """For each installed package or module, the project's folder that holds its source."""
+    """Return, for each installed package or module, the project's folder that holds its source."""
     modules = [path for path in sources if path.endswith(".py") and within(path, project)]
     homes: dict[str, str] = {}
     for path in installed:

@@ -26,8 +26,8 @@ def is_system(path: str) -> bool:
 
 
 @dataclass
-class Plan:
-    """Its keys are paths in the mirror."""
+class Contents:
+    """The folders, files and links of a copy, each by its path in the mirror."""
 
     paths: PathMap
     top: str
@@ -40,6 +40,11 @@ class Plan:
     links: dict[str, str] = field(default_factory=dict)
     shared: list[str] = field(default_factory=list)
     environments: list[str] = field(default_factory=list)
+
+    def leads_back(self, path: str) -> bool:
+        """Return whether a path leads to a part of the workspace that the goal does not share."""
+        real = os.path.realpath(path)
+        return within(real, self.top) and not any(within(real, shared) for shared in self.shared)
 
     def add_project(self, root: str, *, ignored: bool) -> None:
         self.add(self.top, only_sources=not ignored)
@@ -56,7 +61,7 @@ class Plan:
             self._take(path, target, os.lstat(path), only_sources, installed="/site-packages" in path)
 
     def add_folder(self, target: str) -> bool:
-        """False where a link stands in the way: nothing may be written through one."""
+        """Add a folder and those above it. Return False if one is a link, through which nothing may be written."""
         if target in self.folders or not within(target, self.paths.mirror):
             return True
         if target in self.links or not self.add_folder(os.path.dirname(target)):
@@ -96,7 +101,9 @@ class Plan:
                     continue
             try:
                 status = entry.stat(follow_symlinks=False)
-            except FileNotFoundError:  # a program of the user's is at work there
+            except (FileNotFoundError, PermissionError):  # it has just gone, or its folder can only be listed
+                if path in self.sources:
+                    raise
                 continue
             self._take(path, f"{target}/{name}", status, only_sources, installed or name == "node_modules")
 
@@ -122,7 +129,7 @@ class Plan:
                     self._share_below(entry)
 
     def redirect(self, link: str, written: str) -> tuple[str, str | None]:
-        """What a link must say in the copy, and what must be copied from outside for it to lead there."""
+        """Return what a link must say in the copy, and what must be copied from outside for it to lead there."""
         destination, outside = self._destination(link, _leads_to(link, written))
         if _leads_to(self.paths.target(link), written) == destination:
             return written, outside
@@ -146,7 +153,7 @@ def _leads_to(link: str, written: str) -> str:
 
 
 def is_larger(path: str, limit: int, but: Callable[[str], bool] = lambda _: False) -> bool:
-    """Stops counting at the limit. `but` is given folders with a `/` at the end."""
+    """Return whether a path holds more bytes than `limit`, less what `but` matches. For `but`, folders end in `/`."""
     pending, size = [path.rstrip("/")], 0
     while pending and size <= limit:
         current = pending.pop()
@@ -155,5 +162,6 @@ def is_larger(path: str, limit: int, but: Callable[[str], bool] = lambda _: Fals
             is_folder = stat.S_ISDIR(status.st_mode)
             if not but(current + "/" * is_folder):
                 size += status.st_size
-                pending += [f"{current}/{name}" for name in os.listdir(current)] if is_folder else []
+                if is_folder:
+                    pending += [f"{current}/{name}" for name in os.listdir(current)]
     return size > limit
