@@ -1,13 +1,16 @@
 """A model that follows a script, on loopback, in the wire formats of OpenAI, Anthropic and Google."""
 
 import json
+import sys
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 CACHED, OUTPUT, THINKING = 5000, 40, 2
 PER_REPLY = 1000 + OUTPUT + THINKING
 """What one reply counts for, unless it says otherwise."""
+KEY, MODELS = "not-a-real-key", ("model", "chosen-model")
 
 
 @dataclass
@@ -66,9 +69,18 @@ def openai(step, serial, request):
     )
 
 
+def shell_call(step, request):
+    """Five CLIs speak Anthropic's format, and each has its own name for the shell."""
+    offered = {tool["name"]: tool for tool in request.get("tools", [])}
+    name = next((name for name in ("Bash", "bash", "run_shell_command") if name in offered), "bash")
+    required = offered.get(name, {}).get("input_schema", {}).get("required", [])
+    described = {"description": "A scripted command"} if "description" in required else {}
+    return Call(name, {"command": step.command, **described}, step.fresh)
+
+
 def anthropic(step, serial, request):
     if isinstance(step, Shell):
-        step = Call("Bash", {"command": step.command}, step.fresh)
+        step = shell_call(step, request)
     if isinstance(step, Say):
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": step.text}
     else:
@@ -163,18 +175,44 @@ class ScriptedModel(ThreadingHTTPServer):
             self.requests.append(request)
             return self.script.pop(0) if len(self.script) > 1 else self.script[0], len(self.requests)
 
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exception(), ConnectionError):  # a CLI that is stopped hangs up
+            super().handle_error(request, client_address)
+
     def close(self):
         self.closed.set()
         self.shutdown()
         self.server_close()
 
     def environment(self, home):
-        """Point all three CLIs here, with settings under `home`."""
+        """Point every CLI here, with settings under `home`."""
         gemini = {
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": False},
         }
+        priced = {"input": 3, "output": 15}
+        opencode = {
+            "model": "scripted/model",
+            "provider": {
+                "scripted": {
+                    "npm": "@ai-sdk/anthropic",
+                    "options": {"baseURL": f"{self.url}/v1", "apiKey": KEY},
+                    "models": {name: {"cost": priced} for name in MODELS},
+                }
+            },
+        }
+        pi = {"baseUrl": self.url, "api": "anthropic-messages", "apiKey": KEY}
+        pi["models"] = [{"id": name, "cost": priced | {"cacheRead": 0, "cacheWrite": 0}} for name in MODELS]
+        qwen = {
+            "security": {"auth": {"selectedType": "anthropic"}},
+            "model": {"name": "model"},
+            "privacy": {"usageStatisticsEnabled": False},
+        }
         files = {
+            ".config/opencode/opencode.json": json.dumps(opencode),
+            ".pi/agent/models.json": json.dumps({"providers": {"scripted": pi}}),
+            ".pi/agent/settings.json": json.dumps({"defaultProvider": "scripted", "defaultModel": "model"}),
+            ".qwen/settings.json": json.dumps(qwen),
             ".codex/config.toml": f'openai_base_url = "{self.url}/v1"\nanalytics.enabled = false\n',
             ".gemini/settings.json": json.dumps(gemini),
             ".gitconfig": "[user]\nname = Agent\nemail = agent@example.com\n",
@@ -187,5 +225,12 @@ class ScriptedModel(ThreadingHTTPServer):
             "ANTHROPIC_BASE_URL": self.url,
             "GOOGLE_GEMINI_BASE_URL": self.url,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            **{f"{vendor}_API_KEY": "not-a-real-key" for vendor in ("CODEX", "ANTHROPIC", "GEMINI")},
+            "OPENCODE_DISABLE_MODELS_FETCH": "1",
+            "PI_OFFLINE": "1",
+            "COPILOT_CACHE_HOME": str(Path.home() / ".cache/copilot"),  # it unpacks 235 MB there, so tests share it
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_PROVIDER_TYPE": "anthropic",
+            "COPILOT_PROVIDER_BASE_URL": self.url,
+            "COPILOT_MODEL": "model",
+            **{f"{vendor}_API_KEY": KEY for vendor in ("CODEX", "ANTHROPIC", "GEMINI", "COPILOT_PROVIDER")},
         }

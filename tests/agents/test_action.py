@@ -10,15 +10,16 @@ from donewhen.agents import Custom, idle, message
 from donewhen.agents.action import Action, run_agent
 from donewhen.agents.base import Setting
 from donewhen.agents.handshake import Ending
-from support import unconfined
+from donewhen.system.place import Place
+from donewhen.system.sandbox import Sandbox, best_kind
 
 
 @pytest.fixture
 def act(tmp_path):
-    def run(script, **options):
+    def run(script, sandbox=None, **options):
         (tmp_path / "work").mkdir(exist_ok=True)
         (tmp_path / "prompt.md").write_text("Go.")
-        setting = Setting(unconfined(tmp_path / "work", os.environ), tmp_path / "usage.json", [], None)
+        setting = Setting(Place(tmp_path / "work", os.environ, sandbox or Sandbox()), tmp_path / "usage.json", [], None)
         return run_agent(Custom(run=script, **options), Action("id", "agent"), tmp_path / "prompt.md", setting)
 
     return run
@@ -78,6 +79,12 @@ def test_signals_reach_the_action_and_are_stored(act):
     action = act("echo 'DISPUTE: t: no'; echo 'NO TEST: prose'")
     assert (action.no_test, action.disputes) == ("prose", ("t: no",))
     assert Action.read(action.dump()) == action
+
+
+@pytest.mark.skipif(not best_kind(), reason="no sandbox works here")
+def test_a_refused_write_is_named_with_the_line_that_allows_it(act, tmp_path):
+    action = act(f"touch {tmp_path}/outside; echo Done.", Sandbox(best_kind()).writing(tmp_path / "work"))
+    assert f"{tmp_path}/outside" in action.warning and f"write: [{tmp_path}]" in action.warning
 
 
 def test_a_silent_action_is_ended_as_a_failure(act):

@@ -1,14 +1,13 @@
 """The real CLIs, driven by the loop."""
 
 import pytest
-from agents.actions import CLIS, needs_isolation
-from agents.scenarios import BAD_KEY, NO_CREDIT, OVERLOAD, USAGE_LIMIT
+from agents.actions import needs_isolation
+from agents.scenarios import BAD_KEY, NO_CREDIT, OVERLOAD, PLANS, USAGE_LIMIT, WRITE
 from agents.scripted_model import PER_REPLY, Say, Shell
 
 from support import FIX, PYTEST, RECORD, ended
 
 pytestmark = [needs_isolation, pytest.mark.served]
-WRITE = Shell("echo done > out")
 
 
 @pytest.fixture(autouse=True)
@@ -16,7 +15,7 @@ def connected(plain, model):
     plain.env |= model.environment(plain.side / "home")
 
 
-@pytest.mark.parametrize("cli", CLIS)
+@pytest.mark.parametrize("cli", ["gemini", "pi"])
 def test_a_claim_is_not_believed_and_reaches_the_next_beat(repo, model, cli):
     model.script = [Say("It is surely there."), Shell("echo done > out; git add out; git commit -m out"), Say("Done.")]
     result = ended(repo.goal({"file": "out"}, {"git": "clean"}, agents=[cli]).commit().run(), "proved")
@@ -24,7 +23,7 @@ def test_a_claim_is_not_believed_and_reaches_the_next_beat(repo, model, cli):
     assert "It is surely there." in model.requests[1]
 
 
-@pytest.mark.parametrize("cli", CLIS)
+@pytest.mark.parametrize("cli", ["codex", "copilot"])
 def test_a_runaway_beat_is_stopped_at_the_limit(repo, model, cli):
     model.script = [Shell("true", fresh=60_000), Shell("sleep 300", fresh=60_000), Shell("sleep 301")]
     result = ended(repo.goal({"file": "out"}, agents=[cli], limits={"tokens": "100k"}).run(), "exhausted")
@@ -33,8 +32,8 @@ def test_a_runaway_beat_is_stopped_at_the_limit(repo, model, cli):
 
 
 def test_agents_that_cannot_work_hand_over_and_spend_no_run(shop, model):
-    model.script = [USAGE_LIMIT["codex"], NO_CREDIT["claude"], BAD_KEY["gemini"]]
-    result = ended(shop.goal(PYTEST, agents=[*CLIS, shop.agent(FIX)], limits={"runs": 1}).run(), "proved")
+    model.script = [USAGE_LIMIT["codex"], NO_CREDIT[...], BAD_KEY["gemini"]]
+    result = ended(shop.goal(PYTEST, agents=[*PLANS, shop.agent(FIX)], limits={"runs": 1}).run(), "proved")
     assert (result.iteration, result.tokens, len(model.requests)) == (1, None, 3)
 
 

@@ -5,10 +5,10 @@ import time
 
 import pytest
 from agents.actions import CLIS, Action, recording
-from agents.scenarios import RESET, SCENARIOS
+from agents.scenarios import CASES, RESET, SCENARIOS
 from agents.scripted_model import PER_REPLY
 
-from donewhen.agents import PRESETS
+from donewhen.agents import PRESETS, refusals
 
 every_cli = pytest.mark.parametrize("cli", CLIS)
 
@@ -35,9 +35,9 @@ def feed(session, *events):
     session.read(b"".join(json.dumps(event).encode() + b"\n" for event in events))
 
 
-@every_cli
-@pytest.mark.parametrize("name", SCENARIOS)
-def test_scenario(action, name):
+@pytest.mark.parametrize(("cli", "name"), CASES)
+def test_scenario(tmp_path, cli, name):
+    action = Action(tmp_path, cli, args=SCENARIOS[name].args)
     action.replay(name)
     SCENARIOS[name].check(action)
 
@@ -82,11 +82,18 @@ def test_a_missing_program_is_named(action, cli):
     assert f"{cli}: command not found" in session.trouble.cause
 
 
-@pytest.mark.parametrize("cli", ["codex", "gemini"])
+@pytest.mark.parametrize("cli", ["codex", "gemini", "qwen"])
 def test_without_transcripts_it_warns_and_counts_at_the_end(action):
     session = action.replay("work", transcripts=False)
     assert "only checked between beats" in session.warning
     assert session.usage.tokens == 2 * PER_REPLY
+
+
+@pytest.mark.parametrize("cli", ["copilot"])
+def test_without_transcripts_or_a_total_it_says_that_nothing_was_counted(action):
+    session = action.replay("work", transcripts=False)
+    assert "does not count towards the limit" in session.warning
+    assert session.usage.tokens is None
 
 
 @pytest.mark.parametrize("cli", ["codex", "gemini"])
@@ -116,10 +123,11 @@ def mutations(value):
         yield from ([odd] for odd in mutations(value[0]))
 
 
-@every_cli
-@pytest.mark.parametrize("name", ["work", "denied", "usage-limit"])
+@pytest.mark.parametrize(
+    ("cli", "name"), [case for case in CASES if case[1] in ("denied", "usage-limit", "rate-limit")]
+)
 def test_odd_fields_never_raise(action, cli, name):
-    first, *_ = events = stdout(cli, name)
+    first, events = stdout(cli, "work")[0], stdout(cli, name)
     for odd in (odd for event in events for odd in mutations(event)):
         session = action.start()
         feed(session, odd, first)
@@ -135,7 +143,7 @@ def test_lines_that_are_not_events_are_passed_over(action, cli):
         feed(session, event, {"type": "new.event"})
         session.read(b"plain text\n\xff\xfe\n\n" + b"[" * 100_000 + b'\n{"type": "resu\n')
     session.finish(0, "")
-    assert (session.failure, session.trouble, session.usage.tokens) == (None, None, 2 * PER_REPLY)
+    assert (session.failure, session.trouble, action.heard) == (None, None, [b"Wrote it.\nBLOCKED: no more\n"])
 
 
 @pytest.mark.parametrize("cli", ["codex"])
@@ -199,6 +207,58 @@ def test_a_timeout_spent_on_retries_spends_no_run(action):
     assert session.trouble is None
     session.finish(None, "")
     assert session.trouble.kind == "wait"
+
+
+@pytest.mark.parametrize("cli", ["gemini"])
+def test_a_loop_that_the_cli_broke_off_is_a_failure(action, cli):
+    session, (*working, result) = action.start(), stdout(cli, "work")
+    feed(session, *working, {"type": "error", "message": "Loop detected, stopping execution"}, result)
+    session.finish(0, "")
+    assert "Loop detected" in session.failure
+
+
+@pytest.mark.parametrize("cli", ["opencode"])
+@pytest.mark.parametrize("asks_again", [False, True])
+def test_a_silent_wait_is_cut_short_but_a_slow_answer_is_not(action, monkeypatch, asks_again):
+    session, log = action.start(), "timestamp=now level=INFO run=1 message="
+    session.read_stderr(f'{log}"stream error" error.error="AI_APICallError: Slow down."\n'.encode())
+    session.read_stderr(f"{log}stream modelID=model\n".encode() if asks_again else b"")
+    later = time.monotonic() + 11
+    monkeypatch.setattr(time, "monotonic", lambda: later)
+    session.poll()
+    assert (session.trouble is None) == asks_again
+
+
+@pytest.mark.parametrize(
+    ("said", "cause"),
+    [
+        ("OpenAI API error (401): Incorrect API key", "it cannot log in"),
+        ('429: {"code": "insufficient_quota"}', "it has no credit"),
+        ("429 Please try again in 20s", "it is rate-limited"),
+        ("Connection error.", "it cannot reach its server"),
+        ("400 the prompt says: Connection error 429", None),
+        ("The reply had 429 lines", None),
+    ],
+)
+def test_errors_that_are_passed_on_from_a_provider(said, cause):
+    trouble = refusals.of_api_error(said)
+    assert (trouble and trouble.cause.partition(" (")[0]) == cause
+
+
+@pytest.mark.parametrize(
+    ("cli", "env", "paths"),
+    [
+        ("claude", {}, ["~/.claude", "~/.claude.json"]),
+        ("claude", {"CLAUDE_CONFIG_DIR": "/moved"}, ["/moved"]),
+        ("gemini", {"GEMINI_CLI_HOME": "/moved"}, ["/moved/.gemini"]),
+        ("copilot", {"XDG_CACHE_HOME": "/moved"}, ["~/.copilot", "/moved/copilot"]),
+        ("qwen", {"QWEN_HOME": "/moved"}, ["/moved"]),
+    ],
+)
+def test_its_own_paths_follow_its_variables(action, tmp_path, env, paths):
+    (tmp_path / ".claude.json").touch()
+    found = action.agent.own_paths({"HOME": str(tmp_path), **env})
+    assert [str(path).replace(str(tmp_path), "~") for path in found] == paths
 
 
 @every_cli

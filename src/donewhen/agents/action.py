@@ -80,6 +80,9 @@ def run_agent(
         setting.hear(lines)
 
     session = agent.session(replace(setting, hear=hear))
+    session.prepare()
+    if session.trouble:
+        return replace(action, failure=session.trouble.cause, trouble=session.trouble)
 
     def so_far() -> Action:
         return replace(action, usage=session.usage, seconds=time.monotonic() - started)
@@ -111,7 +114,7 @@ def run_agent(
         with contextlib.closing(out), contextlib.closing(err):
             ended = process.run(
                 session.argv,
-                setting.place.with_variables(session.env),
+                session.setting.place.with_variables(session.env),
                 timeout=min(agent.timeout, time_left),
                 stdin=_stdin_for(agent, prompt),
                 stdout=functools.partial(take, out, lines),
@@ -131,6 +134,7 @@ def run_agent(
             files.write_whole(prompt.with_name(MESSAGE_FILE), last_message)
         watch(so_far(), session.activity)
 
+    session.look_for_refused_write(f"{last_message}\n{stderr}")
     failure, remedy = session.failure, action.remedy
     if ended.stopped == _IDLE:
         failure = f"it was stopped as idle: {_IDLE} for {text.duration(agent.idle or 0)}"
@@ -151,7 +155,7 @@ def run_agent(
         message=ending.message,
         headline=message.headline(last_message),
         last_line=text.one_line(ending.last_line, 160),
-        warning=session.warning,
+        warning=" ".join(filter(None, (session.refused_write, session.warning))) or None,
         trouble=session.trouble,
     )
 

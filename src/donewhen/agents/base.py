@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import ClassVar, Literal
 
 from donewhen.options import Options, Seconds, Text
+from donewhen.system import text
 from donewhen.system.output import Sink
 from donewhen.system.place import Place
 from donewhen.value import Value
@@ -27,7 +28,7 @@ class Usage(Value):
 
 @dataclass(frozen=True)
 class Trouble:
-    """Why an attempt spends no run: the agent must be waited for, or is unable to start or log in."""
+    """Why an agent could not work: it must be waited for, or it is unable to start or log in. No run is spent."""
 
     kind: Literal["wait", "unable"]
     cause: str
@@ -37,7 +38,7 @@ class Trouble:
 
 @dataclass(frozen=True)
 class Setting:
-    """Where an action happens."""
+    """Where an action happens, and on what terms."""
 
     place: Place
     usage_file: Path
@@ -46,7 +47,7 @@ class Setting:
     snapshot: Path | None
     """A drain's input, which lies outside the workspace."""
     hear: Sink = lambda lines: None
-    """Takes the agent's answer in whole lines: the record and `BLOCKED:` are read from it."""
+    """Takes the agent's answer in whole lines: the record and lines such as `BLOCKED:` are read from it."""
     cost_left: float | None = None
     """What remains of the limit on cost, for an agent that tells its cost only at the end but can cap it."""
     read_only: bool = False
@@ -69,11 +70,21 @@ class Session(ABC):
     failure: str | None = None
     """Why the action failed, where the exit code alone does not say."""
     warning: str | None = None
+    refused_write: str | None = None
+    """A message about the first write that the sandbox was seen to refuse."""
     interruptible: bool = False
     """Whether a limit on tokens or cost may stop it now."""
 
     stop_signal: ClassVar[int] = signal.SIGTERM
     longest_line: ClassVar[int] = 1_000_000
+
+    def prepare(self) -> None:  # noqa: B027
+        """Get ready to run, which may change `argv` and `setting`. If this sets `trouble`, the agent is not started."""
+
+    def look_for_refused_write(self, output: str) -> None:
+        """Take what the agent or one of its tools printed."""
+        if not self.refused_write and (found := self.setting.place.sandbox.refused_write(output[-50_000:])):
+            self.refused_write = text.one_line(found, 1000)
 
     @abstractmethod
     def read(self, lines: bytes) -> None:
@@ -108,12 +119,12 @@ class Agent(Options, ABC):
 
     @property
     def script(self) -> str:
-        """The user's own command, if it is one."""
+        """Return the command that the user wrote, or nothing for a preset."""
         return ""
 
     @abstractmethod
     def describe(self) -> str:
-        """What it runs and what it may do, for the person who approves it."""
+        """Return what it runs and what it may do, for the person who approves it."""
 
     def own_paths(self, env: Mapping[str, str]) -> list[Path]:
         """Return the files and folders in which the agent keeps its state and login, which it must be able to write.
@@ -123,7 +134,7 @@ class Agent(Options, ABC):
         return []
 
     def literal(self, prompt: str) -> str:
-        """The prompt, such that the agent takes all of it as text."""
+        """Return the prompt, escaped so that the agent takes all of it as text."""
         return prompt
 
     @abstractmethod

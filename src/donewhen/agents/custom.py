@@ -15,7 +15,7 @@ _PREAMBLE = re.compile(r"(bash|sh|env|node|npx|python[\d.]*)$|-|\w+=")
 
 
 def reported_usage(path: Path) -> Usage | None:
-    """What the agent wrote to `$DONEWHEN_USAGE`; None if that cannot be read."""
+    """Return what the agent wrote to `$DONEWHEN_USAGE`, or None if that cannot be read."""
     try:
         if not path.exists():
             return Usage()
@@ -65,7 +65,7 @@ class Custom(Agent):
         return self.run
 
     def describe(self) -> str:
-        return f"runs `{self.run}`, which may do whatever you may"
+        return f"runs `{self.run}`, which may do whatever the sandbox allows"
 
     def session(self, setting: Setting) -> Session:
         return CustomSession(setting, ["bash", "-c", self.run])

@@ -32,6 +32,10 @@ class Event:
     def total(self, *keys: str) -> int:
         return sum(int(self[key].number) for key in keys)
 
+    def joined(self, key: str) -> str:
+        """Return the text that the members of this list have under `key`, each on lines of its own."""
+        return "\n".join(member[key].text for member in self if member[key].text)
+
 
 def parse(lines: bytes) -> Iterator[Event]:
     for line in lines.splitlines():

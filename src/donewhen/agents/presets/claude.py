@@ -10,7 +10,8 @@ from typing import ClassVar
 from donewhen.agents import refusals
 from donewhen.agents.base import Session, Setting, Trouble
 from donewhen.agents.events import Event
-from donewhen.agents.preset import EventSession, Hooks, Preset, home_of, own_folder, snapshot_folder
+from donewhen.agents.preset import Hooks, Preset, home_of, own_folder, snapshot_folder
+from donewhen.agents.stream import EventSession
 
 _INPUT = ("input_tokens", "cache_creation_input_tokens")
 _KINDS = {
@@ -45,6 +46,8 @@ class ClaudeSession(EventSession):
                 self._take_part(event["parent_tool_use_id"].text, event["event"])
             case "assistant":
                 self._take_reply(event)
+            case "user":
+                self.look_for_refused_write(event["message"]["content"].joined("content"))
             case "rate_limit_event":
                 limit = event["rate_limit_info"]
                 self._resets_at = limit["resetsAt"].number if limit["status"].text == "rejected" else None
@@ -93,10 +96,10 @@ class ClaudeSession(EventSession):
         tokens = sum(
             use.total("inputTokens", "cacheCreationInputTokens", "outputTokens") for use in result["modelUsage"]
         )
-        self.conclude(tokens, round(result["total_cost_usd"].number, 9) or None)
+        self.conclude(tokens, result["total_cost_usd"].number)
 
     def transcripts(self) -> Iterable[Path]:
-        """On stdout a sub-agent's replies have their input counted, but not their output."""
+        """Return the sub-agents' transcripts. On stdout their input is counted, but not their output."""
         folders = home_of(self.setting, "CLAUDE_CONFIG_DIR", ".claude").glob("projects/*")
         return [path for folder in folders for path in (folder / self.conversation / "subagents").rglob("*.jsonl")]
 
@@ -120,9 +123,7 @@ class Claude(Preset):
     permissions: ClassVar = ("--permission-mode", "acceptEdits", "--allowedTools", "Bash")
     read_only: ClassVar = ("--tools", "Read,Grep,Glob", "--restricted", "--strict-mcp-config")
     overrides: ClassVar = ("--permission-mode", "--dangerously-skip-permissions")
-    may: ClassVar = (
-        "may edit the workspace and run any command as you, with no sandbox unless your Claude Code settings have one"
-    )
+    may: ClassVar = "may edit the workspace and run any command, as far as the sandbox allows"
     hooks: ClassVar = Hooks(
         ".claude/settings.local.json", "Start `claude` in the workspace, and trust the folder if it asks."
     )

@@ -4,6 +4,7 @@ import contextlib
 import re
 import time
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import ClassVar
@@ -11,8 +12,10 @@ from typing import ClassVar
 from donewhen.agents import refusals
 from donewhen.agents.base import Session, Setting, Trouble
 from donewhen.agents.events import Event
-from donewhen.agents.preset import PATIENCE, EventSession, Hooks, Preset, home_of, own_folder
-from donewhen.system import text
+from donewhen.agents.preset import Hooks, Preset, home_of, own_folder
+from donewhen.agents.stream import PATIENCE, EventSession
+from donewhen.system import process, text
+from donewhen.system.output import Log
 
 # Codex obeys any Retry-After in silence. This filter adds to its log only the lines that name the delay.
 _LOG_RETRIES = "codex_otel.trace_safe[{retry.delay_ms}]=trace"
@@ -39,13 +42,18 @@ _RECONNECT = re.compile(r"Reconnecting\.\.\. \d+/\d+ \((.*)\)", re.DOTALL)
 _RESET = re.compile(r"[Tt]ry again at (?:(\w{3} \d+)\w\w, (\d{4}) )?(\d+:\d\d [AP]M)")
 _TOOLS = ("command_execution", "file_change", "mcp_tool_call", "collab_tool_call", "web_search")
 
+_TRY_SANDBOX = ("codex", "sandbox", "-c", 'sandbox_mode="read-only"', "--", "true")
+_BAD_USAGE = 2
+_NO_SANDBOX = "danger-full-access"
+_BYPASS = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
+
 
 def _tokens(usage: Event) -> int:
     return usage.total("input_tokens", "output_tokens") - usage.total("cached_input_tokens")
 
 
 def _reset(message: str) -> float | None:
-    """The end of the minute that it names: Codex gives local time, and drops the seconds."""
+    """Return the end of the minute that the message names: Codex gives local time, and drops the seconds."""
     if match := _RESET.search(message):
         day, year, clock = match.groups()
         on = f"{day} {year}" if year else time.strftime("%b %d %Y")
@@ -61,7 +69,28 @@ def _refusal(error: str) -> Trouble | None:
     return refusals.refusal(meaning, error, _reset(error))
 
 
+@dataclass
 class CodexSession(EventSession):
+    has_chosen_sandbox: bool = False
+    """Whether the user's arguments choose Codex's sandbox, which is then never given up."""
+
+    def prepare(self) -> None:
+        """Try Codex's own sandbox. Where it cannot start, every command fails and only the model is told."""
+        super().prepare()
+        if {*_BYPASS, _NO_SANDBOX, f"--sandbox={_NO_SANDBOX}"} & set(self.argv):
+            return
+        log = Log()
+        ended = process.run(_TRY_SANDBOX, self.setting.place, timeout=60, stdout=log.write)
+        log.close()
+        if ended.stopped or ended.code in (0, _BAD_USAGE, *process.CANNOT_START):
+            return  # it works, or this says nothing about it
+        if self.setting.place.sandbox.kind and not self.has_chosen_sandbox:
+            self.argv[self.argv.index("--sandbox") + 1] = _NO_SANDBOX
+            return
+        why_not = "its arguments ask for it" if self.has_chosen_sandbox else "donewhen has none to take its place"
+        said = self.complaint(log.excerpt(2000))
+        self.trouble = Trouble("unable", f"its own sandbox cannot start here, and {why_not} ({said})")
+
     def take(self, event: Event) -> None:
         match event["type"].text:
             case "thread.started":
@@ -94,12 +123,10 @@ class CodexSession(EventSession):
             self.step(item["command"].text or (paths and f"edit {paths}") or item["tool"].text or kind)
             if status == "in_progress":
                 self.message = ""  # what it said before a tool was not its last word
-            elif status == "failed" and output.startswith(("bwrap: ", "sandbox-exec: ")):
-                self.denial = f"its sandbox does not work here: {output}"
             elif status in ("failed", "declined") and not item["exit_code"]:
                 self.denial = self.activity
             else:
-                self.worked = True
+                self.tool_ran(output)
 
     def read_stderr(self, lines: bytes) -> None:
         for logged, milliseconds in _RETRY.findall(lines):
@@ -128,16 +155,11 @@ class Codex(Preset):
     reports: ClassVar = ("tokens",)
     permissions: ClassVar = ("--sandbox", "workspace-write")
     read_only: ClassVar = ("--sandbox", "read-only", "--disable", "hooks")
-    overrides: ClassVar = (
-        "--sandbox",
-        "-s",
-        "--approve-for-me",
-        "--dangerously-bypass-approvals-and-sandbox",
-        "--yolo",
-    )
+    overrides: ClassVar = ("--sandbox", "-s", "--approve-for-me", *_BYPASS)
     may: ClassVar = (
-        "may run commands in its sandbox: they read any file, write only in the workspace, its git folders"
-        " and temporary folders, and have no network unless your Codex settings allow it"
+        "may run commands in its own sandbox, where they write only in the workspace, its git folders and temporary"
+        " folders, and have no network unless your Codex settings allow it; where that cannot start inside"
+        " donewhen's sandbox, only donewhen's holds"
     )
     hooks: ClassVar = Hooks(
         ".codex/hooks.json",
@@ -151,6 +173,5 @@ class Codex(Preset):
     def session(self, setting: Setting) -> Session:
         writable = [f"--add-dir={folder}" for folder in setting.git_folders]
         argv = self.command(setting, "exec", "--json", "--skip-git-repo-check", *writable)
-        return CodexSession(
-            setting, argv, {"RUST_LOG": f"{setting.place.env.get('RUST_LOG') or 'error'},{_LOG_RETRIES}"}
-        )
+        env = {"RUST_LOG": f"{setting.place.env.get('RUST_LOG') or 'error'},{_LOG_RETRIES}"}
+        return CodexSession(setting, argv, env, has_chosen_sandbox=self.overridden and not setting.read_only)

@@ -4,14 +4,16 @@ import glob
 import re
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
 from donewhen.agents import refusals
 from donewhen.agents.base import Session, Setting, Trouble
 from donewhen.agents.events import Event
-from donewhen.agents.preset import EventSession, Hooks, Preset, home_of, own_folder, snapshot_folder
+from donewhen.agents.preset import Hooks, Preset, escape_at_signs, home_of, own_folder, snapshot_folder
+from donewhen.agents.stream import EventSession
+from donewhen.system import files
 
 # Adds the shell to `auto_edit`, where `yolo` would allow every tool. Any rule of the user's outranks priority 0.
 # A rule without a pattern still refuses everyday commands, such as `git -c user.name=x commit`.
@@ -68,7 +70,7 @@ class GeminiSession(EventSession):
                 if event["error"]["type"].text in ("policy_violation", "tool_not_registered"):
                     self.denial = event["error"]["message"].text
                 else:
-                    self.worked = True
+                    self.tool_ran(event["output"].text or event["error"]["message"].text)
             case "error":
                 self._notice = event["message"].text
             case "result":
@@ -120,7 +122,8 @@ class Gemini(Preset):
     read_only: ClassVar = ("--approval-mode", "default")
     overrides: ClassVar = ("--approval-mode", "--yolo", "-y")
     may: ClassVar = (
-        "trusts the workspace's settings, and may edit it, fetch pages and run any command as you, unconfined"
+        "trusts the workspace's settings, and may edit it, fetch pages and run any command,"
+        " as far as the sandbox allows"
     )
     hooks: ClassVar = Hooks(
         ".gemini/settings.json",
@@ -132,11 +135,7 @@ class Gemini(Preset):
     )
 
     def literal(self, prompt: str) -> str:
-        """Gemini would look for a file named like the word after an at sign, and attach it."""
-        escaped = re.sub(r"(?<!\\)@", r"\\@", prompt)
-        return (
-            prompt if escaped == prompt else f"Below, read each at sign without the backslash before it.\n\n{escaped}"
-        )
+        return escape_at_signs(prompt)
 
     def own_paths(self, env: Mapping[str, str]) -> list[Path]:
         return [own_folder(env, "GEMINI_CLI_HOME") / ".gemini"]
@@ -146,11 +145,12 @@ class Gemini(Preset):
         fixed += [f"--include-directories={folder}" for folder in snapshot_folder(setting)]
         policy = setting.usage_file.with_name("gemini-policy.toml")
         if setting.read_only:
-            policy.write_text(_READ_ONLY_POLICY)
+            files.write_whole(policy, _READ_ONLY_POLICY)
             fixed.append(f"--policy={policy}")
         elif not self.overridden:
-            policy.write_text(_POLICY)
+            files.write_whole(policy, _POLICY)
             # Naming one policy would otherwise drop the user's own.
             users = home_of(setting, "GEMINI_CLI_HOME") / ".gemini/policies"
             fixed += [f"--policy={path}" for path in (policy, users) if path.exists()]
-        return GeminiSession(setting, self.command(setting, *fixed))
+        place = setting.place.confined(setting.place.sandbox.showing(policy))  # its folder may be hidden
+        return GeminiSession(replace(setting, place=place), self.command(setting, *fixed))
