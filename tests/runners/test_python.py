@@ -48,6 +48,10 @@ def test_two_runs_both_count(folder, command):
     folder.says(command, "proved", "2 tests passed")
 
 
+def test_listing_tests_is_no_early_end(folder):
+    folder.write({"test_a.py": OK}).says("pytest --co; pytest --fixtures; pytest", "proved", "1 test passed")
+
+
 def test_projects_own_report_is_written(folder):
     folder.write({"test_a.py": OK, "pytest.ini": "[pytest]\naddopts = --junitxml=own.xml\n"})
     folder.says("pytest", "proved", "1 test passed")

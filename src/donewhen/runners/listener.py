@@ -63,7 +63,7 @@ def _read(path: Path, root: Path) -> Report | str:
         if last == {"end": True}:
             errors = [_within(line["error"], root) for line in lines if "error" in line]
             cases = [_case(_BY_NAME[name], line, root) for line in lines if "error" not in line]
-            return Report(cases, errors, runner=name)
+            return Report(cases, list(dict.fromkeys(errors)), runner=name)
     except (ValueError, LookupError, TypeError):
         pass
     return f"{name} ended with no full report of its tests"

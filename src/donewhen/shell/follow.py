@@ -107,6 +107,14 @@ def _is_installed(file: Path) -> bool:
     return "node_modules" in file.parts or os.path.isfile(file.parent.parent / "pyvenv.cfg")
 
 
+def _plain_name(program: str) -> str:
+    """Return `jest` for `${RUNNER:-jest}`, `jest@29` and `node_modules/jest/bin/jest.js`."""
+    found = re.fullmatch(
+        r"\$\{\w+:?-([\w./-]+)\}|([\w-]+)@[\w.^~]+|.*node_modules/.*/_?([\w-]+)(?:\.[cm]?js)?", program
+    )
+    return found[found.lastindex or 0] if found else program
+
+
 def _is_computed(word: str) -> bool:
     return bool(re.search(r"[$`*?{]", word))
 
@@ -151,7 +159,7 @@ class _Reader:
             is_repeated = frame.in_loop or os.path.basename(words[0]) == "xargs"
             words, folder = unwrapped
             frame = replace(frame, folder=frame.folder / folder, in_loop=is_repeated)
-        first, args = re.sub(r"^\$\{\w+:?-([\w./-]+)\}$", r"\1", words[0]), words[1:]
+        first, args = _plain_name(words[0]), words[1:]
         words, program = (first, *args), os.path.basename(first)
         file = self._find(first, frame) if "/" in first or first.endswith(SCRIPT_SUFFIXES) else None
         if file and self._is_own(file):
@@ -162,7 +170,10 @@ class _Reader:
             self._package_scripts(packages.of_manager("npm", ["run", *args[1:]], frame.folder, _text_of), words, frame)
         elif PYTHON.fullmatch(program) or program in INTERPRETERS or (_is_computed(first) and args[:1] == ("-m",)):
             self._interpreter(words, args, frame)
-        elif program in ("go", "deno") and args[:1] == ("run",):
+        elif program == "go" and args[:1] == ("run",):
+            self._add(words, frame)
+            self._go_sources(args, frame)
+        elif program == "deno" and args[:1] == ("run",):
             self._interpreter(words, args[1:], frame)
         elif program in ("make", "gmake"):
             self._recipes(recipes.of_make(args, frame.folder, _text_of), words, frame)
@@ -231,16 +242,16 @@ class _Reader:
             self._run_file(file, rest, frame, by_a_shell=True)
         else:
             self._add(words, frame)
-            if not rest or _is_computed(rest[0]):
-                self._lose_track(frame)
+            self._lose_track(frame)  # the script is computed, read from stdin, or made by an earlier step
 
     def _interpreter(self, words: tuple[str, ...], args: Sequence[str], frame: _Frame) -> None:
         rest = list(args)
         is_python = os.path.basename(words[0]) not in INTERPRETERS
         while rest and rest[0].startswith("-"):
             option = rest.pop(0)
-            if is_python and rest and re.fullmatch(r"-[a-zA-Z]*m", option):
-                self._module(rest, frame)
+            module = re.fullmatch(r"-[bBdEiIOPqsSuv]*m(.*)", option)
+            if is_python and module and (called := [*filter(None, [module[1]]), *rest]):
+                self._module(called, frame)
                 return
             if option in ("-c", "-e", "--eval", "-p", "--print", "--check", "--test", "-"):
                 self._add(words, frame)
@@ -250,6 +261,9 @@ class _Reader:
                 preloaded = self._find(rest.pop(0), frame)
                 if preloaded and _is_script(preloaded):
                     self._note(preloaded, is_driver=False)
+        if rest and "node_modules/" in rest[0]:
+            self._call(tuple(rest), frame)
+            return
         if rest and (file := self._find(rest[0], frame) or self._find(f"{rest[0]}.js", frame)):
             self._run_file(file, [words[0], *args] if "--test" in args else rest, frame)
             return
@@ -258,6 +272,15 @@ class _Reader:
             self._take_named(self._named_in(rest, frame), frame)
         if not args or (rest and _is_computed(rest[0])):
             self._lose_track(frame)
+
+    def _go_sources(self, args: Sequence[str], frame: _Frame) -> None:
+        """Note the files of `go run x.go` and `go run ./cmd/x`. With `go run .` the program is the project itself."""
+        patterns = [arg for arg in args if arg.endswith(".go")] or [f"{arg}/*.go" for arg in args if arg[:2] == "./"][
+            :1
+        ]
+        for name in (name for pattern in patterns for name in glob.glob(pattern, root_dir=frame.folder)):
+            if not name.endswith("_test.go"):
+                self._note(frame.folder / name, is_driver=False)
 
     def _module(self, words: Sequence[str], frame: _Frame) -> None:
         path = words[0].replace(".", "/")
@@ -316,7 +339,7 @@ class _Reader:
         """Return the project's scripts that the words name, whole or in part, by a path or by a glob."""
         found = set()
         for word in {part for whole in words for part in (whole, *parse.words_in(whole))}:
-            if "*" in word and not word.startswith(("/", "..")):
+            if re.search(r"[*?]", word) and not word.startswith(("/", "..")):
                 pattern = _UNKNOWN_FOLDER.sub("", word)
                 matches = itertools.islice(glob.iglob(pattern, root_dir=frame.folder), 1000)
                 found |= {frame.folder / name for name in matches if pattern.strip("*")}

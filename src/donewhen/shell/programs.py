@@ -30,7 +30,7 @@ JUDGES = names(
 )
 """These test, lint or measure the files that they are given. Such a file is the work, and no part of the check."""
 HANDLERS = CANNOT_FAIL | names(
-    """cat head tail tee sed cut sort uniq tr ls cp mv rm ln mkdir touch tar gzip git curl wget which type hash
+    """cat head tail tee sed cut sort uniq tr ls cp mv rm ln mkdir touch tar gzip git curl wget which command type hash
     dirname basename realpath readlink pip pip3 apt apt-get brew conda uv poetry pdm pipenv
     esbuild terser rollup webpack vite exit return"""
 )

@@ -82,7 +82,7 @@ def unwrap(words: tuple[str, ...]) -> tuple[tuple[str, ...], str] | None:
                 folder = value
         elif word in ("-m", "--module") and wrapper.runs_modules:
             return ("python", "-m", *rest), folder
-        elif word.startswith("-") or re.match(r"\w+=", word):
+        elif word.startswith("-") or re.match(r"\w+=", word) or (subcommands and word == "tool"):
             continue
         elif subcommands:
             if word not in subcommands:

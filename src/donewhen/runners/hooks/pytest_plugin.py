@@ -73,9 +73,11 @@ class _Recorder:
     def pytest_itemcollected(self, item: Any) -> None:
         self._files[item.nodeid] = str(getattr(item, "path", None) or item.fspath)
 
-    def pytest_collection_finish(self, session: Any) -> None:
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtestloop(self, session: Any) -> Generator[None, Any, None]:
         if not self._config.option.collectonly:
             self._collected.update(item.nodeid for item in session.items)
+        yield
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
@@ -99,10 +101,13 @@ class _Recorder:
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         key = report.nodeid, getattr(report, "node", None)  # xdist's worker
+        failed_before = getattr(report, pytest_reruns.MARK, False) and not report.failed
+        if report.when == "setup" and failed_before and self._latest.get(key, {}).get("result") == "skipped":
+            self._latest[key]["result"] = "rerun"  # a plugin kept back the rest of that try
         if report.when == "setup" or key not in self._latest:
             self._latest[key] = self._add(report.nodeid)
         case = self._latest[key]
-        if getattr(report, pytest_reruns.MARK, False):
+        if failed_before:
             self._retried.add(report.nodeid)
         if report.outcome == "rerun":
             self._retried.add(report.nodeid)

@@ -2,6 +2,7 @@ import fs from "node:fs";
 import path from "node:path";
 
 const { record, run, main, namesReporters } = globalThis[Symbol.for("donewhen.vitest")];
+const DIST = path.join(main.replace(/\/(dist\/)?[^/]+$/, ""), "dist");
 
 const said = (errors) => (errors ?? []).map(record.message).join("\n");
 
@@ -25,8 +26,7 @@ function lines(task, file, titles, above, idle) {
 async function create(entry, vitest) {
   const [name, options] = Array.isArray(entry) ? entry : [entry, {}];
   if (typeof name !== "string") return name;
-  const dist = path.join(main.replace(/\/(dist\/)?[^/]+$/, ""), "dist");
-  const builtIn = await import(["reporters.js", "node.js"].map((file) => path.join(dist, file)).find(fs.existsSync));
+  const builtIn = await import(["reporters.js", "node.js"].map((file) => path.join(DIST, file)).find(fs.existsSync));
   const className = Object.keys(builtIn).find((key) => key.toLowerCase() === `${name.replace("-", "")}reporter`);
   const Reporter = builtIn.ReportersMap?.[name] ?? builtIn[className];
   if (Reporter) return new Reporter(options);
@@ -36,15 +36,25 @@ async function create(entry, vitest) {
   return new loaded.default(options);
 }
 
+// Returns the reporters that the project's settings name.
+async function configured(vitest) {
+  const settings = (vitest.vite ?? vitest.server).config;
+  const reporters = [settings.test?.reporters ?? []].flat();
+  if (!reporters.flat().some((name) => typeof name === "string" && name.startsWith("data:"))) return reporters;
+  // vitest 5 has overwritten them with the command line's, so read the settings again.
+  if (!settings.configFile) return [];
+  const { resolveConfig } = await import(path.join(DIST, "node.js"));
+  const again = await resolveConfig({ root: vitest.config.root, config: settings.configFile, mode: settings.mode });
+  return again.test?.reporters ?? [];
+}
+
 export default class Recorder {
   // A reporter on the command line displaces those in the project's settings, so bring them back.
   async onInit(vitest) {
     // Otherwise a test that may fail would keep a coverage threshold from being checked.
     if (vitest.config.coverage?.thresholds) vitest.config.coverage.reportOnFailure = true;
-    const configured = namesReporters ? [] : ((vitest.vite ?? vitest.server).config.test?.reporters ?? []);
-    for (const entry of [configured].flat()) {
-      const [name] = [entry].flat();
-      if (name === "default" || String(name).startsWith("data:")) continue;
+    for (const entry of namesReporters ? [] : await configured(vitest)) {
+      if ([entry].flat()[0] === "default") continue;
       const reporter = await create(entry, vitest);
       vitest.reporters.push(reporter);
       await reporter.onInit?.(vitest);
