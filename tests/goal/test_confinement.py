@@ -2,17 +2,15 @@
 
 import contextlib
 import os
-from pathlib import Path
 
 import pytest
 
+from donewhen import tasks
 from donewhen.copies.copy import copy_of
 from donewhen.errors import DonewhenError
 from donewhen.goal import confinement
 from donewhen.goal.load import load
-from donewhen.state import checkout
-from donewhen.state.database import Database
-from donewhen.state.reader import Reader
+from donewhen.sites import checkout
 from donewhen.system import process
 from donewhen.system.sandbox import best_kind
 
@@ -27,11 +25,10 @@ def project(repo):
 
 
 @contextlib.contextmanager
-def places(project, file=None):
+def places(project):
     """Yields the workspace, the place for checks and the place for the agent."""
     with project.environment():
-        home = Path(project.env["PREFECT_HOME"])
-        reader = Reader(file or load(project.goal_file), Database(home), home)
+        reader = project.reader()
         reader.home.mkdir(parents=True, exist_ok=True)
         (reader.home / "journal").write_text("our-state")
         with reader.workspace() as workspace:
@@ -77,7 +74,9 @@ def test_an_agent_commits_in_a_linked_worktree_but_leaves_settings_hooks_and_our
     project.goal("true", agent="true")
     with places(project) as (_, _, place):
         assert not process.run_script("git add -A; git commit -qm mine; git gc -q", place)
-        assert not writable(place, git / "config", git / "hooks/post-commit", ".git", confinement.__file__)
+        assert not writable(
+            place, git / "config", git / "hooks/post-commit", ".git", confinement.__file__, tasks.__file__
+        )
         said(place, f"git update-ref -d refs/donewhen/g/a; mv {git} {git}-moved")
     assert project.sh("git log -1 --format=%s linked; git log -1 --format=%s refs/donewhen/g/a") == "mine\nwork\n"
 
@@ -102,8 +101,7 @@ def test_on_a_branch_the_users_folder_is_read_only(project):
     project.goal({"held_out": "../held", "run": "pytest", "hidden": True}, agent="true").commit()
     with project.environment():
         made = checkout.make(load(project.goal_file))
-        file = checkout.followed(load(project.goal_file))
-    with places(project, file) as (_, _, place):
+    with places(project) as (_, _, place):
         assert writable(place, "new", project.root / "new", f"{made.folder}/donewhen-checkout.json") == ["new"]
         assert not process.run_script("git add -A; git commit -qm mine; git show HEAD~:README.md", place)
         assert "unseen" not in said(place, f"cat ../held/* {project.root.parent}/held/*")

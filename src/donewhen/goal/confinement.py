@@ -22,7 +22,8 @@ from donewhen.workspace.git import Git
 from donewhen.workspace.repository import Repository
 from donewhen.workspace.workspace import Workspace
 
-_OUR_CODE = Path(__file__).parents[1]
+# In a checkout of donewhen, `flows` and `tasks` are links to folders beside `src`.
+_OUR_CODE = [Path(__file__).parents[1] / name for name in (".", "flows", "tasks")]
 _GET_BUBBLEWRAP = "install bubblewrap (`apt install bubblewrap`) and allow it to make user namespaces"
 _DESCRIPTIONS = {
     "bubblewrap": "Agents and checks run in a sandbox (bubblewrap): they write only in the workspace, "
@@ -128,7 +129,7 @@ def _keeping_donewhen_apart(workspace: Workspace, top: Path, env: Mapping[str, s
     ]
     sandbox = Sandbox(best_kind(), credentials=tuple(usual.credentials(env)), scratch=(workspace.scratch,))
     sandbox = sandbox.hiding(*prefect_homes, workspace.home, scratch_root())
-    sandbox = sandbox.reading(workspace.scratch, _OUR_CODE, *pythons)
+    sandbox = sandbox.reading(workspace.scratch, *_OUR_CODE, *pythons)
     if snapshot := env.get("DONEWHEN_SNAPSHOT"):
         sandbox = sandbox.showing(Path(snapshot))
     return sandbox
@@ -143,7 +144,7 @@ def _checkout_folder(file: GoalFile) -> Path | None:
 
 
 def _in_a_checkout(sandbox: Sandbox, checkout: Path, file: GoalFile) -> Sandbox:
-    """The checkout has its own environments beside the workspace. The files at its top are donewhen's records."""
+    """Return a sandbox in which the whole checkout is writable, but for donewhen's records at its top."""
     assert file.users_folder
     users = [file.users_folder]
     if file.users_folder.is_dir() and (repository := Repository.around(file.users_folder)):

@@ -31,7 +31,7 @@ def credentials(env: Mapping[str, str]) -> list[Path]:
 def caches(env: Mapping[str, str]) -> list[Path]:
     """Return the caches of the installed tools, and make those that are missing, since a confined tool could not.
 
-    No folder of programs or settings is among them: whoever writes there decides what later checks run.
+    Where a tool keeps programs or settings beside its cache, as Cargo does, only the cache is listed.
     """
     home = home_of(env)
 
