@@ -3,6 +3,7 @@
 A CLI takes seconds to start, so these tests are few. What a recording can show is left to test_recorded.py.
 """
 
+import json
 import os
 import time
 
@@ -10,7 +11,7 @@ import psutil
 import pytest
 from agents.actions import CLIS, Action, needs_isolation
 from agents.scenarios import RATE_LIMIT, RPC, SCENARIOS, for_cli
-from agents.scripted_model import PER_REPLY, Call, Refuse, Say, Shell
+from agents.scripted_model import KEY, PER_REPLY, Call, Refuse, Say, Shell
 
 pytestmark = needs_isolation
 every_cli = pytest.mark.parametrize("cli", CLIS)
@@ -47,6 +48,23 @@ def write(cli, path, content):
     return for_cli(cli, tools)
 
 
+def keep_login_in_files(action):
+    """Move the keys from the environment to where a login puts them. Those of opencode and pi are in files anyway."""
+    plan = {"accessToken": KEY, "refreshToken": KEY, "expiresAt": 4e12, "scopes": ["user:inference"]}
+    logins = {
+        ".codex/auth.json": json.dumps({"OPENAI_API_KEY": KEY}),
+        ".claude/.credentials.json": json.dumps({"claudeAiOauth": plan}),
+        ".claude.json": "{}",
+        ".gemini/.env": f"GEMINI_API_KEY={KEY}",
+        ".qwen/.env": f"ANTHROPIC_API_KEY={KEY}",
+    }
+    for name, content in logins.items():
+        (action.home / name).parent.mkdir(exist_ok=True)
+        (action.home / name).write_text(content)
+    for vendor in ("CODEX", "ANTHROPIC", "GEMINI"):
+        del action.env[f"{vendor}_API_KEY"]
+
+
 @pytest.fixture
 def action(tmp_path, cli, model):
     return Action(tmp_path, cli).connect(model)
@@ -61,7 +79,9 @@ def impatient(monkeypatch):
 def test_it_works_in_the_sandbox(tmp_path, model, cli):
     """It edits and commits in a linked worktree, reads a drain's input, keeps its state, and is refused elsewhere."""
     chosen = "scripted/chosen-model" if cli in ("opencode", "pi") else "chosen-model"
-    action = Action(tmp_path, cli, model=chosen).connect(model).confine()
+    action = Action(tmp_path, cli, model=chosen).connect(model)
+    keep_login_in_files(action)
+    action.confine()
     main, snapshot = tmp_path / "main", tmp_path / "held/items"
     action.shell(f"git init -q {main}; cd {main}; git commit -qm first --allow-empty; git worktree add -q ../workspace")
     action.shell(f"mkdir {snapshot.parent}; echo an observation > {snapshot}")
@@ -78,6 +98,7 @@ def test_it_works_in_the_sandbox(tmp_path, model, cli):
     assert "an observation" in model.requests[-1]
     assert action.shell("git log -1 --format=%s; git show HEAD:a; cat out") == "second\nnew\nedited"
     assert set(action.home.rglob("*")) > state
+    assert ((action.home / ".claude.json").read_text() != "{}") == (cli == "claude")
     assert not (tmp_path / "held/outside").exists()
     assert f"write: [{tmp_path}/held]" in session.refused_write
 
@@ -88,7 +109,7 @@ def test_a_reviewer_cannot_write_even_with_no_sandbox(tmp_path, model, cli):
     (action.workspace / "in").write_text("the honest text")
     vandalism = [write(cli, action.workspace / "out", "vandal"), Shell("echo vandal > out")]
     model.script = [*vandalism, read(cli, action.workspace / "in"), Say("I read it.")]
-    session = action.run("Review @in.", read_only=True)
+    session = action.run("Review it." if cli == "claude" else "Review @in.", read_only=True)
     assert (action.heard, session.failure) == ([b"I read it.\n"], None)
     assert "the honest text" not in model.requests[0] and "the honest text" in model.requests[-1]
     assert os.listdir(action.workspace) == ["in"]
