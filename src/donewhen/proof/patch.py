@@ -1,10 +1,12 @@
 """The differences that a person is shown before accepting them."""
 
-import difflib
+import tempfile
 from collections.abc import Iterable
+from pathlib import Path
 
 from donewhen.baseline import submodules
 from donewhen.system import text
+from donewhen.workspace.git import Git
 from donewhen.workspace.workspace import Workspace
 
 LARGEST_FILE = 1_000_000
@@ -12,17 +14,28 @@ LARGEST_FILE = 1_000_000
 
 def patch(workspace: Workspace, commit: str, paths: Iterable[str]) -> str:
     """Return a masked diff of the files' own bytes, so that no ignore rule or filter hides a line."""
-    diffs = (_file_diff(path, submodules.read(workspace, commit, path), workspace.read(None, path)) for path in paths)
+    diffs = []
+    with tempfile.TemporaryDirectory(dir=workspace.scratch) as folder:
+        for path in paths:
+            old, new = submodules.read(workspace, commit, path), workspace.read(None, path)
+            diffs.append(_file_diff(path, old, new, Path(folder)))
     return text.safe("".join(diffs))
 
 
-def _file_diff(path: str, old: bytes | None, new: bytes | None) -> str:
+def _file_diff(path: str, old: bytes | None, new: bytes | None, folder: Path) -> str:
     if old == new:
         return f"{path} is as it was\n"
-    sides = [old or b"", new or b""]
-    if any(b"\0" in side or len(side) > LARGEST_FILE for side in sides):
-        return f"{path} differs: {len(sides[0]):,} bytes then, and {len(sides[1]):,} now\n"
-    before, after = (side.decode(errors="replace").splitlines() for side in sides)
-    names = "/dev/null" if old is None else f"a/{path}", "/dev/null" if new is None else f"b/{path}"
-    lines = list(difflib.unified_diff(before, after, *names, lineterm=""))
-    return "\n".join(lines or [f"{path} differs in its line ends, or is empty"]) + "\n"
+    sides = {"old": old or b"", "new": new or b""}
+    if any(b"\0" in side or len(side) > LARGEST_FILE for side in sides.values()):
+        return f"{path} differs: {len(sides['old']):,} bytes then, and {len(sides['new']):,} now\n"
+    for name, side in sides.items():
+        (folder / name).write_bytes(b"".join(line + b"\n" for line in side.splitlines()))
+    # Not difflib, which takes minutes when thousands of lines have changed.
+    options = ("--no-index", "--no-ext-diff", "--no-textconv", "--no-color", "--text", "--unified=3")
+    output = Git(folder).run("diff", *options, *sides, ok=(0, 1)).stdout.decode(errors="replace")
+    hunks = output.partition("\n@@")[2]
+    if not hunks:
+        return f"{path} differs in its line ends, or is empty\n"
+    before = "/dev/null" if old is None else f"a/{path}"
+    after = "/dev/null" if new is None else f"b/{path}"
+    return f"--- {before}\n+++ {after}\n@@{hunks}"
