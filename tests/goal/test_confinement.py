@@ -58,6 +58,7 @@ def test_an_agent_sees_no_keys_state_scratch_or_hidden_tests(project):
         (workspace.scratch / "file").write_text("our-scratch")
         look = f"grep -rhI '' {project.root.parent} {workspace.scratch}; echo '{{\"tokens\": 5}}' > $DONEWHEN_USAGE"
         agent_saw, check_saw = said(for_agent, look), said(for_checks, look)
+        assert writable(for_agent, "~/.prefect/prefect.db") and not project.read(f"{project.env['HOME']}/.prefect")
         assert "5" in (workspace.home / "usage.json").read_text()
     for word in ("made-up-key", "our-state", "\nprivate"):
         assert word not in agent_saw + check_saw

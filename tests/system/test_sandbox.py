@@ -53,6 +53,12 @@ def test_a_refused_write_is_named_with_the_line_that_allows_it(kind, work):
     assert Sandbox().refused_write(f"bash: {notes}: Read-only file system") is None
 
 
+def test_the_advice_never_opens_the_whole_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    advice = Sandbox("bubblewrap").refused_write(f"bash: {tmp_path}/new: Read-only file system")
+    assert "create it and add `sandbox: {write: [~/new]}`" in advice
+
+
 @each_kind
 def test_exit_codes_come_through(kind, work):
     (work / "data").touch()

@@ -124,6 +124,7 @@ def for_planner(place: Place, agent: Agent) -> Place:
 def _keeping_donewhen_apart(workspace: Workspace, top: Path, env: Mapping[str, str]) -> Sandbox:
     """Return a sandbox that hides donewhen's state and the user's keys, and in which donewhen's code is read-only."""
     prefect_homes = [Path(os.environ.get("PREFECT_HOME") or "~/.prefect").expanduser(), Path.home() / ".prefect"]
+    usual.make_folders(*prefect_homes)  # a command that starts Prefect then gets an empty home, and not an error
     pythons = [
         Path(prefix) for prefix in (sys.prefix, sys.base_prefix) if not Path(prefix).resolve().is_relative_to(top)
     ]

@@ -29,21 +29,22 @@ def explain(output: str, kind: str, rules: Rules) -> str | None:
         if paths and _was_refused(path := Path(paths[-1]), kind, rules):
             allowed = _to_allow(path, is_folder=bool(re.search("mkdir|create dir", nearby)))
             line = f"sandbox: {{write: [{_as_yaml(allowed)}]}}"
-            return f"The sandbox refused a write to {path}. To allow it, add `{line}` to the goal."
+            first = "create it and " if allowed.parent == Path.home() and not os.path.exists(allowed) else ""
+            return f"The sandbox refused a write to {path}. To allow it, {first}add `{line}` to the goal."
     return None
 
 
 def _was_refused(path: Path, kind: str, rules: Rules) -> bool:
-    """Return False where the user could not have written there either."""
+    """Return False for a path that is hidden on purpose, or that the user could not have written either."""
     if not path.is_absolute():
         return kind == "bubblewrap"  # only its error cannot have another cause
     existing = next(each for each in (path, *path.parents) if os.path.exists(each))
-    return access_to(Path(os.path.realpath(path)), rules) != Access.WRITE and os.access(existing, os.W_OK)
+    return access_to(Path(os.path.realpath(path)), rules) == Access.READ and os.access(existing, os.W_OK)
 
 
 def _to_allow(path: Path, *, is_folder: bool) -> Path:
-    """A file that does not exist yet can be allowed only through its folder."""
-    if is_folder or not path.is_absolute() or os.path.exists(path):
+    """Return the path, or its folder for a file that does not exist yet. The whole home folder is never advised."""
+    if is_folder or not path.is_absolute() or os.path.exists(path) or path.parent == Path.home():
         return path
     return path.parent
 
