@@ -97,7 +97,7 @@ def _act(context: Context, cursor: Cursor, report: Audit) -> Cursor:
                 return cursor
             deadline = deadline or time.monotonic() + cursor.budget.wait
             cause = f"{label}: {text.one_line(action.trouble.cause, 500)}"
-            pause = act.pause_after(action.trouble, tries, deadline - time.monotonic())
+            pause = action.trouble.pause(tries, deadline - time.monotonic())
             if pause is None:
                 too_long = f", for longer than limits.wait ({text.duration(cursor.budget.wait)})"
                 causes.append(cause + too_long if action.trouble.kind == "wait" else cause)

@@ -11,7 +11,7 @@ from prefect.logging import get_run_logger
 
 from donewhen.agents import handshake
 from donewhen.agents.action import Action, run_agent
-from donewhen.agents.base import Setting, Trouble
+from donewhen.agents.base import Setting
 from donewhen.agents.custom import reported_usage
 from donewhen.baseline.baseline import stamps
 from donewhen.goal import confinement
@@ -27,7 +27,6 @@ from donewhen.system import files, text, warden
 from donewhen.tasks.context import Context
 from donewhen.tasks.step import Step, say, warn
 
-FIRST_WAIT, LONGEST_WAIT = 2, 300
 JOURNAL, USAGE = "action.json", "usage.json"
 """In the goal's home. They outlive `kill -9` and a server's outage."""
 
@@ -155,13 +154,6 @@ def recover(context: Context, pending: Action) -> Action:
             action = journalled if context.site.lasts else replace(pending, usage=journalled.usage)
     usage = reported_usage(home / USAGE) if (home / USAGE).exists() else None
     return replace(action, usage=usage or action.usage)
-
-
-def pause_after(trouble: Trouble, tries: int, left: float) -> float | None:
-    """How long to wait for an agent that has been tried so often. None if it is to hand over."""
-    pause = min(FIRST_WAIT * 2 ** min(tries - 1, 10), LONGEST_WAIT)
-    wait = max(trouble.until - time.time(), pause) if trouble.until else min(pause, left)
-    return wait if trouble.kind == "wait" and 0 < wait <= left else None
 
 
 def wait(context: Context, seconds: float, why: str) -> float:

@@ -6,12 +6,15 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from donewhen.agents.action import Action
+from donewhen.agents.consult import Consultations
 from donewhen.baseline.baseline import Baseline
 from donewhen.goal import task_goals
 from donewhen.loop import decide
 from donewhen.loop.cursor import Cursor, Decision
 from donewhen.loop.evidence import absorb
 from donewhen.proof.audit import Circumstances, audit
+from donewhen.proof.examiner.examine import Examiner
+from donewhen.proof.examiner.record import Examination
 from donewhen.proof.rows import Audit, Row
 from donewhen.report import folder
 from donewhen.report.observer import observer
@@ -57,6 +60,8 @@ def judge(context: Context, cursor: Cursor, stage: str, report: Audit | None = N
     """Audit the tree, unless `report` has. Then keep it, fold the audit into the cursor, and decide."""
     file = task_goals.without_its_test(context.file) if context.no_test(cursor) else context.file
     report = report or audit(file, context.workspace, context.baseline, circumstances(context, cursor, stage))
+    if file.goal.examiner:
+        cursor, report = _examine(context, cursor, stage, report)
     changed = _changed_files(context, cursor, report)
     warn_of_big_files(context, changed)
     if cursor.in_a_beat and cursor.effort.pending:
@@ -67,6 +72,27 @@ def judge(context: Context, cursor: Cursor, stage: str, report: Audit | None = N
     cursor = cursor.told(guidance)
     decision = _decide(f"{stage} · decide", functools.partial(decide.decide, cursor, report, must_stop=must_stop))
     return cursor.decided(decision), report
+
+
+def _examine(context: Context, cursor: Cursor, stage: str, report: Audit) -> tuple[Cursor, Audit]:
+    def show(activity: str) -> None:
+        context.store.claim.activity = f"{stage} · examiner · {activity}"
+        observer().show(f"{stage} · examiner", activity)
+
+    def examined(exam: Examination) -> Cursor:
+        return cursor.examined(exam, consultations.usage)
+
+    def save(exam: Examination) -> None:
+        context.store.save(examined(exam))  # so that the examiner is not paid again after a crash
+
+    last = cursor.effort.pending or cursor.effort.action
+    exam = cursor.examination.raising(last.disputes if last and cursor.in_a_beat else ())
+    consultations, known = Consultations(cursor.reviewed(report).allowance, show), circumstances(context, cursor, stage)
+    examiner = Examiner(context.file, context.workspace, context.baseline, known, exam, consultations, save)
+    report = examiner.add_row(report, has_acted_well=not (last and last.failure))
+    if not report.open:
+        folder.write_examination(context.file, examiner.exam, context.task.id if context.task else "")
+    return examined(examiner.exam), report
 
 
 def keep_baseline(context: Context, baseline: Baseline) -> None:

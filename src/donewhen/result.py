@@ -38,6 +38,8 @@ Cause = Literal[
     "audit",
     "landed",
     "unsigned",
+    "dispute",
+    "examiner",
 ]
 """What lies behind an outcome, where that decides how to go on."""
 
@@ -80,6 +82,15 @@ class TaskResult(Value):
     tokens: int | None = None
 
 
+class Disputed(Value):
+    """A failing test of the examiner's that the agent calls unfair, and that the examiner has kept."""
+
+    test: str
+    failure: str
+    agent: str
+    examiner: str
+
+
 class Result(Value):
     format: int = 1
     goal: str
@@ -94,6 +105,8 @@ class Result(Value):
     changes: list[Change] = []
     sandbox: str | None = None
     """The kind that confines the goal's agents and checks on this machine."""
+    disputed: list[Disputed] = []
+    """Left out of the JSON while it is empty."""
     tasks: list[TaskResult] = []
     """Empty, and left out of the JSON, unless the goal has a task list."""
     acknowledged: int | None = None
@@ -113,8 +126,7 @@ class Result(Value):
     @model_serializer(mode="wrap")
     def _only_what_applies(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         left_out = ["acknowledged", "pending"] if self.acknowledged is None else []
-        if not self.tasks:
-            left_out.append("tasks")
+        left_out += [name for name in ("tasks", "disputed") if not getattr(self, name)]
         return {name: value for name, value in dump(self).items() if name not in left_out}
 
 

@@ -1,6 +1,7 @@
 """What the loop needs from any agent: a command line in, a typed account of the action out."""
 
 import signal
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,6 +13,8 @@ from donewhen.system import text
 from donewhen.system.output import Sink
 from donewhen.system.place import Place
 from donewhen.value import Value
+
+FIRST_WAIT, LONGEST_WAIT = 2, 300
 
 
 class Usage(Value):
@@ -34,6 +37,12 @@ class Trouble:
     cause: str
     until: float | None = None
     """The epoch time at which the agent says its limit resets."""
+
+    def pause(self, tries: int, left: float) -> float | None:
+        """Return how long to wait for an agent that has been tried so often, or None if waiting is no use."""
+        pause = min(FIRST_WAIT * 2 ** min(tries - 1, 10), LONGEST_WAIT)
+        wait = max(self.until - time.time(), pause) if self.until else min(pause, left)
+        return wait if self.kind == "wait" and 0 < wait <= left else None
 
 
 @dataclass(frozen=True)

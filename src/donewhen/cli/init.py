@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import textwrap
 import unicodedata
 from collections.abc import Sequence
@@ -31,7 +30,7 @@ _TEMPLATE = """\
 id: {id}
 objective: {objective}
 
-# A ladder, tried in order: codex, claude, gemini, or {{run: COMMAND}}. With none, the loop only watches.
+# A ladder, tried in order: presets such as codex and claude, or {{run: COMMAND}}. With none, the loop only watches.
 agents:{agents}
 
 # The goal is done when every check of every requirement is proved.
@@ -121,8 +120,11 @@ def suite_requirement(id: str, suite: FoundSuite, *, fail_to_pass: bool) -> str:
     return _requirement(id, "The test suite passes", *_tests_check(suite, fail_to_pass))
 
 
-def installed_agents() -> list[str]:
-    return [name for name in PRESETS if shutil.which(name)]
+def _examiner(name: str | None) -> str:
+    if not name:
+        return ""
+    agent = f" {name}" if name in PRESETS else f"\n  run: {_quoted(name)}"
+    return f"\n\n# A second agent writes tests without seeing the work. That costs tokens, once.\nexaminer:{agent}"
 
 
 def _planned(paths: Sequence[str]) -> str:
@@ -136,6 +138,7 @@ def goal_text(
     requirements: list[str],
     workspace: Path | None = None,
     planned: Sequence[str] = (),
+    examiner: str | None = None,
 ) -> str:
     """A commented goal file. Each requirement is YAML already."""
     listed = "".join(f"\n  - {name}" if name in PRESETS else f"\n  - run: {_quoted(name)}" for name in agents)
@@ -145,7 +148,7 @@ def goal_text(
     return _TEMPLATE.format(
         id=_id(objective),
         objective=f"{words}\nworkspace: {_quoted(str(workspace))}" if workspace else words,
-        agents=listed or " []",
+        agents=(listed or " []") + _examiner(examiner),
         requirements="".join(requirements) + _planned(planned),
         limits=Limits(),
     )
@@ -171,6 +174,7 @@ def init(
         Path | None, Parameter(help="A task list to work through. Its title can be the objective.")
     ] = None,
     agent: new_goal.Agents = None,
+    examiner: new_goal.Examiner = None,
     output: new_goal.Output = None,
     until: Annotated[
         list[str] | None, Parameter(help="A command that must pass. By default, the project's tests.")
@@ -200,7 +204,7 @@ def init(
         notes.append(
             "The goal demands a test of the change. If behaviour is to stay as it is, take out `fail_to_pass`."
         )
-    agents = agent or installed_agents()
+    agents = agent or new_goal.installed_agents()
     if not agents:
         notes.append("No agent is installed, so the loop will only watch until you add one.")
     if tasks and listed:
@@ -211,7 +215,9 @@ def init(
         requirements.append(
             f"\n# Each task is proved against all the requirements, and only then ticked.\ntasks: {path}\n"
         )
-    content = goal_text(objective, agents, requirements, new_goal.workspace_for(goal, Path.cwd()))
+    has_tests = any("- tests: " in requirement for requirement in requirements)
+    second = new_goal.choose_examiner(examiner, agents, has_tests=has_tests)
+    content = goal_text(objective, agents, requirements, new_goal.workspace_for(goal, Path.cwd()), examiner=second)
     new_goal.make_way(goal)
     create({goal: NewFile(content.encode())})
     out.print(f"Wrote {text.printable(str(goal))}.", *notes, f"next: donewhen run{as_argument(goal)}", sep="\n")

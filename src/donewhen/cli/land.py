@@ -10,6 +10,7 @@ from donewhen.cli.outcome import GOAL, GoalPath
 from donewhen.errors import UsageError
 from donewhen.goal import task_goals
 from donewhen.goal.load import GoalFile, load
+from donewhen.goal.model import Goal
 from donewhen.loop import checklist
 from donewhen.proof.approval import from_revision
 from donewhen.report.observer import attend
@@ -80,7 +81,7 @@ def _put_on_the_branch(
 def _audit(site: OnBranch, state: Reader, workspace: Workspace, landing: Landing, terminal: Terminal) -> None:
     """Run the checks on the merged tree. People and models have judged the work itself, with its changes to tests."""
     with site.copy_at(workspace.read_only(), landing.commit) as copy:
-        copy = replace(copy, file=replace(copy.file, goal=copy.file.goal.as_guards()))
+        copy = replace(copy, file=replace(copy.file, goal=_guards(copy.file.goal)))
         baseline = from_revision(copy.file, copy.workspace, landing.before or landing.commit)
         report = audit_of(state, copy, replace(baseline, accepted_globs=("*",)), terminal.gate)
     terminal.clear()
@@ -88,6 +89,11 @@ def _audit(site: OnBranch, state: Reader, workspace: Workspace, landing: Landing
         found = "; ".join(f"{row.id} is {row.status} ({row.evidence})" for row in report.open[:5])
         advice = "If the work needs files that you have not committed, commit them first"
         raise CannotLand(f"with the work on {landing.branch}, {found}. {advice}")
+
+
+def _guards(goal: Goal) -> Goal:
+    """The examiner's tests must pass on the merged tree too. A list keeps only those of the task at hand."""
+    return goal.as_guards().but(examiner=None if goal.tasks else goal.examiner)
 
 
 def _say_what_follows(file: GoalFile, output: str) -> None:

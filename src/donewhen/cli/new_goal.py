@@ -3,12 +3,14 @@
 import contextlib
 import os
 import re
+import shutil
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 from rich.console import Console
 
+from donewhen.agents import PRESETS
 from donewhen.errors import UsageError
 from donewhen.goal.load import load
 from donewhen.report.terminal import as_argument
@@ -19,6 +21,7 @@ from donewhen.workspace.repository import Repository
 LONGEST_OBJECTIVE = 100_000
 Objective = Annotated[str, Parameter(help="What is to be done: a sentence, or a file such as an issue's text.")]
 Output = Annotated[Path | None, Parameter(help="The goal file to write; goal.yaml by default.", alias="-o")]
+Examiner = Annotated[str | None, Parameter(help="The agent that tests the work without seeing it, or `none`.")]
 Agents = Annotated[list[str] | None, Parameter(help="A preset or a command. By default, the installed presets.")]
 
 
@@ -71,3 +74,19 @@ def workspace_for(path: Path, root: Path) -> Path | None:
 def offer_a_branch(out: Console, goal: Path) -> None:
     if Repository.around(Path.cwd()):
         out.print(f"  or, to leave your folder alone: donewhen run{as_argument(goal)} --branch", soft_wrap=True)
+
+
+def installed_agents() -> list[str]:
+    return [name for name in PRESETS if shutil.which(name)]
+
+
+def choose_examiner(given: str | None, ladder: list[str], *, has_tests: bool) -> str | None:
+    """Take the one that was named. Else, for a ladder with a preset, take another installed preset, or that one."""
+    if given == "none":
+        return None
+    if given is not None and not (given.strip() and has_tests):
+        raise UsageError("--examiner needs an agent, and a project with tests that donewhen can read")
+    presets = [name for name in ladder if name in PRESETS]
+    if given or not (presets and has_tests):
+        return given
+    return next((name for name in installed_agents() if name != presets[0]), presets[0])

@@ -12,10 +12,10 @@ from ruamel.yaml import YAML
 from donewhen.agents import PRESETS, Custom
 from donewhen.checks.find_suite import FoundSuite
 from donewhen.cli import new_goal
-from donewhen.cli.init import goal_text, installed_agents, suite_requirement
-from donewhen.cli.outcome import EXIT_CODES, GOAL
+from donewhen.cli.init import goal_text, suite_requirement
+from donewhen.cli.outcome import EXIT_CODES, GOAL, Count
 from donewhen.errors import UsageError
-from donewhen.goal.model import Requirement
+from donewhen.goal.model import Limits, Requirement
 from donewhen.loop.envelope import describe
 from donewhen.planning.draft import NewFile, create
 from donewhen.planning.planner import BlockedError, NoPlanError, Plan, Planner
@@ -34,13 +34,15 @@ def plan(
     /,
     *,
     agent: new_goal.Agents = None,
+    examiner: new_goal.Examiner = None,
     output: new_goal.Output = None,
+    tokens: Annotated[Count, Parameter(help="The most that the planner may use; 200k by default.")] = None,
     hold_out: Annotated[
         Path | None, Parameter(help="A folder outside the project, for the goal and for tests that stay unseen.")
     ] = None,
 ) -> int:
     """Have an agent draft the goal and its tests, and see them fail."""
-    root, words, ladder = Path.cwd(), new_goal.read_objective(objective), agent or installed_agents()
+    root, words, ladder = Path.cwd(), new_goal.read_objective(objective), agent or new_goal.installed_agents()
     if not ladder or not all(name.strip() for name in ladder):
         raise UsageError(f"no agent was found. Install one of {', '.join(PRESETS)}, or give --agent COMMAND")
     goal = _goal_path(root, hold_out, output)
@@ -49,7 +51,7 @@ def plan(
     terminal, out = Terminal(), console(stderr=False)
     attend(terminal)
     with scratch_folder() as scratch:
-        planner = Planner(words, root, agents, held, scratch)
+        planner = Planner(words, root, agents, held, scratch, tokens or Limits().tokens)
         try:
             good = planner.plan()
         except (BlockedError, NoPlanError) as error:
@@ -59,8 +61,17 @@ def plan(
             return EXIT_CODES[error.outcome]
         finally:
             terminal.clear()
+    has_tests = any(
+        check.suite for each in (*good.drafted, good.suite) if each and each.required for check in each.checks
+    )
+    second = new_goal.choose_examiner(examiner, ladder, has_tests=has_tests)
     content = goal_text(
-        words, ladder, _requirements(good, planner.found), new_goal.workspace_for(goal, root), list(good.changes.tests)
+        words,
+        ladder,
+        _requirements(good, planner.found),
+        new_goal.workspace_for(goal, root),
+        list(good.changes.tests),
+        second,
     )
     new = {root / path: file for path, file in good.changes.tests.items()}
     new |= {goal.parent / HELD_OUT / path: file for path, file in good.held_files.items()}

@@ -11,6 +11,7 @@ from donewhen.agents import AnyAgent
 from donewhen.checks import KINDS
 from donewhen.checks.base import Check
 from donewhen.checks.changed import Pattern
+from donewhen.checks.tests import Tests
 from donewhen.goal import document
 from donewhen.goal.lists.model import Task
 from donewhen.goal.lists.order import OrderError, in_running_order
@@ -19,7 +20,7 @@ from donewhen.system import files
 
 FORMAT = 1
 MOST_REQUIREMENTS = 1000
-ACTION, PROTECTED_FILES = "action", "protected-files"
+ACTION, PROTECTED_FILES, EXAMINATION = "action", "protected-files", "examination"
 TASK, TASKS = "task", "tasks"
 """The rows that a goal with a task list gets: for the task at hand, and for the others."""
 DEFAULT_RECORD = '{"status":"analysis_complete"}'
@@ -142,6 +143,8 @@ class Goal(Options):
     """The folder to work in, relative to this file."""
     agents: list[AnyAgent] = []
     """A ladder, tried in order. With none, the loop only watches."""
+    examiner: AnyAgent | None = None
+    """A second agent, which writes tests for the objective without seeing the work."""
     tasks: Text | list[InlineTask] | None = None
     """A task list in the workspace, or the tasks themselves. Each is proved in turn, against all the requirements."""
     requirements: list[Requirement]
@@ -233,7 +236,11 @@ class Goal(Options):
     def _makes_sense(self) -> Self:
         if self.tasks and self.inbox:
             raise OptionError("a goal works through either a task list or an inbox. Remove one", "tasks")
-        seen, reserved = set[str](), (ACTION, PROTECTED_FILES, *((TASK, TASKS) if self.tasks else ()))
+        if self.examiner and not self.test_checks:
+            raise OptionError("its tests run with the command of a required `tests` check. Add one", "examiner")
+        seen, reserved = set[str](), [ACTION, PROTECTED_FILES]
+        reserved += [TASK, TASKS] if self.tasks else []
+        reserved += [EXAMINATION] if self.examiner else []
         for n, requirement in enumerate(self.requirements):
             if requirement.id in (*reserved, *seen):
                 cause = "is used twice" if requirement.id in seen else "is reserved for a built-in row"
@@ -267,6 +274,19 @@ class Goal(Options):
         return [check for requirement in self.requirements if requirement.required for check in requirement.checks]
 
     @property
+    def test_checks(self) -> list[Tests]:
+        """The required `tests` checks that an agent may know of, and that can run in a copy."""
+        checks = (check for check in self.required_checks if isinstance(check, Tests))
+        return [check for check in checks if check.runs_in_copies and not check.hidden]
+
+    @property
+    def commands(self) -> list[str]:
+        """All that may run in a copy of the workspace, or name a path there."""
+        checks = [*self.checks, *(check for task in self.inline_tasks for check in task.checks)]
+        stated = [str(value) for check in checks for value in check.stated.values()]
+        return [self.setup or "", *stated, self.examiner.script if self.examiner else ""]
+
+    @property
     def handshake(self) -> str | None:
         return self.record or (DEFAULT_RECORD if self.inbox else None)
 
@@ -277,7 +297,7 @@ class Goal(Options):
     def as_guards(self) -> "Goal":
         """Return the goal less all that speaks of one change, which leaves what must hold on any later tree."""
         requirements = [requirement.as_guard() for requirement in self.requirements]
-        return self.but(requirements=[requirement for requirement in requirements if requirement.checks])
+        return self.but(requirements=[requirement for requirement in requirements if requirement.checks], examiner=None)
 
     @functools.cached_property
     def meaning(self) -> str:

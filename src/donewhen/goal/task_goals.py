@@ -73,13 +73,12 @@ def for_the_last_tree(file: GoalFile, done: Collection[str]) -> GoalFile:
 
 def without_its_test(file: GoalFile) -> GoalFile:
     """Return a task's goal for an agent who says that no test can show the task."""
-    return replace(
-        file, goal=file.goal.but(requirements=[each.without("fail_to_pass") for each in file.goal.requirements])
-    )
+    requirements = [each.without("fail_to_pass") for each in file.goal.requirements]
+    return replace(file, goal=file.goal.but(requirements=requirements, examiner=None))
 
 
 def demands_a_test(goal: Goal) -> bool:
-    return any(check.suite and check.suite.fail_to_pass for check in goal.required_checks)
+    return bool(goal.examiner) or any(check.suite and check.suite.fail_to_pass for check in goal.required_checks)
 
 
 def _guard_of(goal: Goal, done: Collection[str]) -> list[Requirement]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from donewhen.agents.base import Usage
 from donewhen.goal.lists import Task
 from donewhen.loop.cursor import STOPS, Checklist, Cursor, Decision, Effort, Handover, Streak, TaskRecord
+from donewhen.proof.examiner.record import Examination
 from donewhen.result import TaskResult, TaskStatus
 from donewhen.system import text
 
@@ -51,6 +52,7 @@ def reopened(cursor: Cursor, guidance: str) -> Cursor:
     checklist = of(cursor)
     for key in checklist.having("stopped"):
         record = replace(checklist.records[key], status="open", decision=Decision())
+        record = replace(record, examination=record.examination.resumed())
         if guidance:
             record = replace(record, guidance=(*record.guidance[-4:], guidance), guided=True)
         checklist = checklist.with_record(key, record)
@@ -81,6 +83,7 @@ def begun(cursor: Cursor, key: str) -> Cursor:
         checklist=checklist,
         effort=Effort(record.iteration, usage, cursor.effort.seconds),
         earlier_beats=cursor.beat_number - record.iteration,
+        examination=record.examination,
         requests=replace(cursor.requests, guidance=guidance, guided=guided),
         decision=Decision(),
     )
@@ -100,6 +103,8 @@ def left(cursor: Cursor, handover: Handover) -> Cursor:
     checklist, effort = of(cursor), cursor.effort
     if checklist.current:
         record = replace(checklist.records[checklist.current], iteration=effort.iteration, tokens=effort.usage.tokens)
+        if handover.put_aside:
+            record = replace(record, examination=cursor.examination)
         checklist = checklist.with_record(checklist.current, replace(record, work=handover.put_aside))
     return replace(
         cursor,
@@ -109,6 +114,7 @@ def left(cursor: Cursor, handover: Handover) -> Cursor:
         requests=replace(cursor.requests, guidance=(), guided=False),
         streak=Streak(),
         opinions={},
+        examination=Examination(),
         decision=Decision(),
     )
 

@@ -1,14 +1,15 @@
 """A goal's durable state, grouped by how long each part lasts, and the ways in which it changes."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, Self
 
 from donewhen.agents.action import Action
 from donewhen.agents.base import Usage
+from donewhen.agents.consult import Allowance
 from donewhen.goal.model import Goal, Limits
 from donewhen.inbox.position import Position
-from donewhen.proof.reviewer import Allowance
+from donewhen.proof.examiner.record import Examination
 from donewhen.proof.rows import Audit, Opinion
 from donewhen.result import Cause, Change, Outcome, RequirementResult, Result, TaskStatus
 from donewhen.system import text
@@ -162,6 +163,7 @@ class TaskRecord(Stored):
     tokens: int | None = None
     guidance: tuple[str, ...] = ()
     guided: bool = False
+    examination: Examination = field(default_factory=Examination)
     work: str = ""
     """A commit of its unproved work, while that is put aside."""
 
@@ -224,6 +226,7 @@ class Cursor(Stored):
     """What reviewers have said, for each tree and review."""
     attachment: Attachment = field(default_factory=Attachment)
     checklist: Checklist | None = None
+    examination: Examination = field(default_factory=Examination)
 
     @classmethod
     def new(cls, goal: Goal) -> Self:
@@ -242,7 +245,7 @@ class Cursor(Stored):
         settled, limits = self.settled(), self.budget
         usage = settled.effort.usage
         cost = limits.cost and limits.cost - (usage.cost_usd or 0)
-        return Allowance(limits.tokens - (usage.tokens or 0), cost, settled.time_left)
+        return Allowance(limits.tokens - (usage.tokens or 0), cost, settled.time_left, limits.wait)
 
     @property
     def beat_number(self) -> int:
@@ -278,6 +281,7 @@ class Cursor(Stored):
             requirements=list(self.last_audit.requirements),
             changes=list(self.last_audit.changes),
             patch=self.last_audit.patch,
+            disputed=self.examination.disputed,
         )
 
     def approved(self, goal: Goal) -> Self:
@@ -291,15 +295,16 @@ class Cursor(Stored):
         requests = replace(asked, lifts=asked.lifts + 1, flow_runs=(*asked.flow_runs[-19:], flow_run))
         return replace(self, requests=requests, decision=Decision(), streak=Streak(), inbox=self.inbox.forgiven())
 
-    def accepted(self, paths: str) -> Self:
-        """An action that was cut stays the runner's to recover."""
+    def accepted(self, what: str) -> Self:
+        """Lift the stop, after a person has ruled. An action that was cut stays the runner's to recover."""
         lifted = replace(self.lifted(""), last_audit=replace(self.last_audit, patch=""))
-        waiting = Decision("unproved", f"a person has accepted {paths}, and no audit has followed", "audit")
+        waiting = Decision("unproved", f"{what}, and no audit has followed", "audit")
         return lifted.decided(self.decision if self.effort.pending else waiting)
 
     def resumed(self, guidance: str, runs: int, tokens: int) -> Self:
         raised = {name: total for name, total in (("runs", runs), ("tokens", tokens)) if total}
         cursor = self.guided(guidance) if guidance else self
+        cursor = replace(cursor, examination=self.examination.resumed())
         return replace(cursor, contract=replace(self.contract, raised=self.contract.raised | raised))
 
     def guided(self, guidance: str) -> Self:
@@ -344,6 +349,13 @@ class Cursor(Stored):
     def reviewed(self, audit: Audit) -> Self:
         opinions = dict([*(self.opinions | audit.opinions).items()][-OPINIONS_KEPT:])
         return replace(self, opinions=opinions, effort=replace(self.effort, usage=self.effort.usage + audit.usage))
+
+    def examined(self, examination: Examination, usage: Usage) -> Self:
+        return replace(self, examination=examination, effort=replace(self.effort, usage=self.effort.usage + usage))
+
+    def dismissing(self, tests: Collection[str], who: str) -> Self:
+        """Rule that these tests of the examiner's no longer count. Do this before `resumed`, which upholds the rest."""
+        return replace(self, examination=self.examination.ruling(tests, "dismissed", person=text.one_line(who)))
 
     def took(self, seconds: float) -> Self:
         return replace(self, effort=replace(self.effort, seconds=self.effort.seconds + seconds))

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from donewhen.goal.model import EXAMINATION
 from donewhen.loop.cursor import STOPS, Cursor, Decision
 from donewhen.proof.rows import Audit
 from donewhen.system import text
@@ -50,13 +51,23 @@ def _first_rule_that_fits(cursor: Cursor, audit: Audit) -> Decision:
     if not audit.open:
         idle = "" if cursor.effort.iteration else ". The goal was already met, and nothing was done"
         return Decision("proved", audit.verdict + idle)
-    if cursor.decision.outcome in STOPS and cursor.decision.cause not in ("mend", "tool"):  # these end once mended
+    if cursor.decision.outcome in STOPS and cursor.decision.cause not in (
+        "mend",
+        "tool",
+        "examiner",
+    ):  # these end once mended
         return cursor.decision
     if limit:
         return replace(limit, reason=limit.reason + _what_else_waits(cursor, audit))
+    if disputed := cursor.examination.disputed:
+        reason = f"the agent disputes {text.listing([each.test for each in disputed])}, which the examiner has kept"
+        return Decision("escalated", text.safe(reason), "dispute", tree)
     if all(row.awaits_only_a_person for row in audit.open):
+        stuck = [row for row in audit.open if not all(finding.is_signoff for finding in row.unproved)]
         names = text.listing([row.id for row in audit.open])
-        if not all(f.is_signoff for row in audit.open for f in row.unproved):
+        if [row.id for row in stuck] == [EXAMINATION]:
+            return Decision("escalated", stuck[0].evidence, "examiner", tree)
+        if stuck:
             return Decision("escalated", f"a trial could not be run for {names}", "mend", tree)
         if cursor.effort.iteration:
             return Decision("escalated", f"only sign-offs are open: {names}", "signoff", tree)

@@ -1,12 +1,8 @@
 """The prompt that an agent gets for a beat."""
 
-import functools
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from importlib import resources
-
-import jinja2
 
 from donewhen.checks.base import Check
 from donewhen.goal.lists import Task
@@ -50,14 +46,6 @@ def budget_left(cursor: Cursor) -> str:
     return ", ".join(parts)
 
 
-@functools.cache
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined)
-    environment.filters |= {"head": text.head, "fenced": text.fenced, "describe": describe, "excerpt": _excerpt}
-    environment.filters["counted"] = text.counted
-    return environment.from_string(resources.files(__package__).joinpath("envelope.md.j2").read_text("utf-8"))
-
-
 def _excerpt(detail: str, size: int) -> str:
     """The failing tests come first in a detail, and the end of the output last."""
     short = len(detail.encode(errors="replace")) <= size
@@ -92,13 +80,12 @@ def envelope(goal: Goal, cursor: Cursor, audit: Audit, brief: Brief) -> str:
     restored = any(remark.kind == "restore" and last and remark.after_beat >= last.number for remark in cursor.remarks)
     broke = last.broke if last and tried and not restored else ""
     facts = {"goal": goal, "cursor": cursor, "audit": audit.public(goal), "budget": budget_left(cursor)}
-    facts["demands_a_test"] = demands_a_test(goal)
+    facts |= {"brief": brief, "tried": tried, "broke": broke, "protected": protected}
+    facts |= {"demands_a_test": demands_a_test(goal), "describe": describe, "excerpt": _excerpt}
     for room in _sizes():
-        content = text.safe(
-            _template().render(facts, brief=brief, tried=tried, broke=broke, protected=protected, room=room)
-        )
+        content = templates.render(__package__, "envelope.md.j2", **facts, room=room)
         # An agent that echoes its envelope must not shake hands by that, whatever the checks printed.
-        content = "\n".join(f"> {line}" if line == brief.record else line for line in content.split("\n")) + "\n"
+        content = "\n".join(f"> {line}" if line == brief.record else line for line in content.split("\n"))
         if len(content.encode()) <= brief.largest:
             break
     return text.head(content, brief.largest)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from donewhen.goal.model import EXAMINATION
 from donewhen.loop.cursor import Cursor
 from donewhen.proof.rows import Audit, Finding
 from donewhen.system import files
@@ -33,7 +34,7 @@ def absorb(cursor: Cursor, audit: Audit, *, after_beat: bool) -> Cursor:
     achieved = earlier | {files.digest(name, 8) for name in names}
     effort = replace(effort, best=best, achieved=" ".join(sorted(achieved)))
 
-    unproved = [finding for row in required for finding in row.unproved]
+    unproved = [finding for row in required for finding in row.unproved if row.id != EXAMINATION]
     ranked = unproved and all(finding.check and finding.check.measures_progress for finding in unproved)
     advanced = achieved != earlier or best != cursor.effort.best
     fruitless = cursor.streak.fruitless + after_beat if ranked and not advanced else 0

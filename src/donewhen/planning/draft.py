@@ -6,16 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from donewhen.baseline.protection import COLLECTED, Protection, is_test
+from donewhen.baseline.protection import COLLECTED
 from donewhen.copies.copy import Copy
 from donewhen.errors import UsageError
 from donewhen.goal import document
 from donewhen.goal.model import Goal, Requirement
-from donewhen.runners.tools import RUNNERS
-from donewhen.system import files
+from donewhen.proof.new_tests import new_tests_in
 from donewhen.workspace.workspace import CACHES, Tree
-
-_FIXTURES = files.names(["fixtures/"])
 
 
 class Objection(Exception):
@@ -36,11 +33,8 @@ class Changes:
 
 
 def changes_in(copy: Copy, before: Tree) -> Changes:
-    diff = copy.workspace.diff(before.whole, copy.workspace.survey().whole)
-    added = [path for path, how in diff.items() if how == "A" and not (copy.root / path).is_symlink()]
-    hooks = Protection(tools=tuple(RUNNERS)).drift(copy.root, added)  # they would change how the old tests run
-    kept = [path for path in added if (is_test(path) or _FIXTURES.search(path)) and path not in hooks]
-    return Changes({path: _read(copy, copy.root / path) for path in kept}, sorted(diff.keys() - set(kept)))
+    kept, dropped = new_tests_in(copy, before)
+    return Changes({path: _read(copy, copy.root / path) for path in kept}, dropped)
 
 
 def held_out_in(copy: Copy, folder: Path, visible: Mapping[str, NewFile]) -> dict[str, NewFile]:

@@ -2,14 +2,13 @@
 
 import contextlib
 import itertools
-import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from donewhen.agents import Agent
-from donewhen.agents.action import Action, run_agent
-from donewhen.agents.base import Setting, Usage
+from donewhen.agents.action import Action
+from donewhen.agents.consult import Allowance, BudgetSpent, Consultations
 from donewhen.baseline.protection import COLLECTED
 from donewhen.checks.base import Check
 from donewhen.checks.command import Command
@@ -25,7 +24,7 @@ from donewhen.planning.prompt import ATTEMPTS, prompt
 from donewhen.planning.trial import look_over, try_draft
 from donewhen.proof.rows import Row
 from donewhen.report.observer import observer
-from donewhen.system import files, process, text
+from donewhen.system import process, text
 from donewhen.workspace.repository import Repository
 from donewhen.workspace.workspace import Workspace
 
@@ -55,9 +54,12 @@ class Plan:
 
 
 class Planner:
-    def __init__(self, objective: str, root: Path, agents: Sequence[Agent], hold_out: Path | None, scratch: Path):
+    def __init__(
+        self, objective: str, root: Path, agents: Sequence[Agent], hold_out: Path | None, scratch: Path, tokens: int
+    ):
         """`hold_out` is where the held-out tests will be kept, if there are to be any."""
-        self.usage = Usage()
+        self._stage = ""
+        self._consultations = Consultations(Allowance(tokens), lambda activity: observer().show(self._stage, activity))
         self.found: FoundSuite | None = None
         self._objective, self._agents, self._hold_out = objective, list(agents), hold_out
         self._workspace = Workspace(root, Repository.around(root), scratch, scratch, []).read_only()
@@ -70,7 +72,7 @@ class Planner:
 
     @property
     def spent(self) -> str:
-        return text.spent(self.usage.tokens, self.usage.cost_usd)
+        return text.spent(self._consultations.usage.tokens, self._consultations.usage.cost_usd)
 
     def plan(self) -> Plan:
         self._find_suite()
@@ -78,6 +80,10 @@ class Planner:
         for attempt in range(1, ATTEMPTS + 1):
             try:
                 return self._attempt(attempt, objection)
+            except BudgetSpent:
+                raise NoPlanError(
+                    "the limit on tokens is reached, and no draft would prove the objective. --tokens raises it"
+                ) from None
             except Objection as error:
                 objection = str(error)
                 observer().say(f"draft {attempt} · sent back: {text.one_line(objection, 600)}")
@@ -132,31 +138,15 @@ class Planner:
         return Plan(drafted, suite, self._held_out(drafted, self._hold_out), changes, held_files, rows)
 
     def _ask(self, stage: str, words: str, copy: Copy) -> Action:
-        """The first agent that is able to work."""
-        envelope, usage = self._logs / "prompt.md", self._desk / "usage.json"
-        files.write_whole(envelope, words)
-        paths = {"ENVELOPE": envelope, "USAGE": usage, "PLAN": self._plan_file}
-        paths |= {"HELD_OUT": self._held} if self._hold_out else {}
-        place = copy.place.with_variables({f"DONEWHEN_{name}": str(path) for name, path in paths.items()})
-        place = place.confined(place.sandbox.writing(self._desk))
-        spent, causes = self.usage, []
-
-        def watch(action: Action, activity: str) -> None:
-            self.usage = spent + action.usage
-            state = f"{stage} · {action.agent} · {text.duration(round(action.seconds))}"
-            observer().show(state, text.one_line(activity))
-
+        """Ask the first agent that is able to work."""
+        self._stage, causes = stage, []
+        paths = {"DONEWHEN_PLAN": self._plan_file} | ({"DONEWHEN_HELD_OUT": self._held} if self._hold_out else {})
+        place = copy.place.with_variables({name: str(path) for name, path in paths.items()})
         while self._agents:
-            agent, spent = self._agents[0], self.usage
-            files.remove(usage)
-            # The presets let an agent into the folder of a snapshot, and the desk lies outside its workspace too.
-            setting = Setting(
-                confinement.for_planner(place, agent), usage, git_folders=[self._desk], snapshot=self._desk
-            )
-            pending = Action(uuid.uuid4().hex, text.one_line(agent.label))
-            action = run_agent(agent, pending, envelope, setting, watch=watch)
+            agent = self._agents[0]
+            action = self._consultations.ask(agent, confinement.for_planner(place, agent), words, self._desk).action
             if not action.trouble:
-                said = action.failure or action.last_line or "no output"
+                said = action.failure or action.headline or "no output"
                 observer().say(f"{stage} · {action.agent} · {text.duration(action.seconds)} · {said}")
                 return action
             causes.append(f"{action.agent}: {text.one_line(action.trouble.cause, 500)}")

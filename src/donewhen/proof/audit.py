@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from donewhen.agents.consult import Allowance
 from donewhen.baseline.baseline import Baseline, Comparison, stamps
 from donewhen.baseline.ignored import IgnoredFiles
 from donewhen.baseline.protection import Protection
@@ -26,7 +27,6 @@ from donewhen.proof.lab import TODAY, Lab
 from donewhen.proof.overlay import MEND
 from donewhen.proof.patch import patch
 from donewhen.proof.protected_row import intact, protected_row
-from donewhen.proof.reviewer import Allowance
 from donewhen.proof.reviews import Reviews
 from donewhen.proof.rows import VARIES, Audit, Backing, Finding, Opinion, Row
 from donewhen.proof.trials.base import run_trials

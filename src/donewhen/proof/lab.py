@@ -128,7 +128,7 @@ class Lab:
             commit=self._baseline_commit if variant.from_baseline else None,
             ignored=not (variant.clean or goal.setup),
             share=goal.share,
-            commands=[goal.setup or "", *(str(value) for check in goal.checks for value in check.stated.values())],
+            commands=goal.commands,
         ) as copy:
             self._arrange(copy, variant)
             if goal.setup and (fault := process.run_script(goal.setup, copy.place)):

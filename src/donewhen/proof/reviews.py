@@ -1,18 +1,16 @@
 """Asks each review once all else is proved, or recalls its answer for this tree."""
 
 import functools
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from donewhen.agents import Agent
-from donewhen.agents.action import Action
 from donewhen.agents.base import Usage
+from donewhen.agents.consult import Allowance, BudgetSpent, Consultations
 from donewhen.checks.base import Check, Verdict
 from donewhen.copies.copy import CopyError
 from donewhen.proof.evidence import Evidence
 from donewhen.proof.lab import Lab
-from donewhen.proof.reviewer import Allowance, NoOpinion, ask_reviewer
+from donewhen.proof.reviewer import NoOpinion, ask_reviewer
 from donewhen.proof.rows import Finding, Opinion, Row
 from donewhen.system import text
 
@@ -24,9 +22,12 @@ class Reviews:
         """`kept` holds the answers of earlier audits. With no `allowance`, nobody is asked."""
         self.opinions: dict[str, Opinion] = {}
         """The answers that this audit rests on."""
-        self.usage = Usage()
         self._evidence, self._lab, self._kept = evidence, lab, kept
-        self._allowance, self._began = allowance, time.monotonic()
+        self._consultations = Consultations(replace(allowance, wait=0)) if allowance else None
+
+    @property
+    def usage(self) -> Usage:
+        return self._consultations.usage if self._consultations else Usage()
 
     def ask(self, rows: list[Row], gate: Callable[[str, Callable[[], Row]], Row]) -> list[Row]:
         """Return the rows with a verdict for each review, if all else that is required is proved."""
@@ -48,7 +49,7 @@ class Reviews:
         opinion = self._kept.get(key) or self.opinions.get(key)
         try:
             opinion = opinion or self._opinion(check)
-        except (NoOpinion, CopyError) as error:
+        except (NoOpinion, BudgetSpent, CopyError) as error:
             action = "Change nothing for this. The reviewer is asked again at the next audit."
             return Verdict("missing", f"the reviewer gave no verdict: {error}", action, fingerprint="no verdict")
         self.opinions[key] = opinion
@@ -56,31 +57,16 @@ class Reviews:
 
     def _opinion(self, check: Check) -> Opinion:
         agent, workspace = check.reviewer(self._evidence.goal.agents), self._evidence.workspace
-        assert agent
+        if not (agent and self._consultations):
+            raise NoOpinion("it was not asked in this audit")
         tree = workspace.survey().id
         for _ in range(check.repeat):
-            opinion = self._asked(agent, check)
+            opinion = ask_reviewer(agent, check, self._evidence, self._lab, self._consultations)
             if opinion.verdict == "fail" or opinion.findings:
                 break
         if workspace.survey().id != tree:
             raise NoOpinion("the workspace changed while it was being reviewed")
         return opinion
-
-    def _asked(self, agent: Agent, check: Check) -> Opinion:
-        allowance, before = self._allowance, self.usage
-        if allowance is None:
-            raise NoOpinion("it was not asked in this audit")
-        seconds = allowance.seconds - (time.monotonic() - self._began)
-        if allowance.is_spent_by(before) or seconds <= 0:
-            raise NoOpinion("the goal's budget is spent, so it was not asked")
-
-        def watch(action: Action, activity: str) -> str | None:
-            self.usage = before + action.usage
-            return "the goal's budget is spent" if allowance.is_spent_by(self.usage) else None
-
-        cost_left = allowance.cost and allowance.cost - (before.cost_usd or 0)
-        seconds = min(check.timeout, seconds)
-        return ask_reviewer(agent, check.question or "", self._evidence, self._lab, seconds, cost_left, watch)
 
 
 def _with_reviews(row: Row, verdict: Callable[[Check], Verdict]) -> Row:

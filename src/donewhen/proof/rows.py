@@ -7,7 +7,7 @@ from typing import Literal
 
 from donewhen.agents.base import Usage
 from donewhen.checks.base import WORST_FIRST, Check, Verdict
-from donewhen.goal.model import ACTION, PROTECTED_FILES, Goal, Requirement
+from donewhen.goal.model import ACTION, EXAMINATION, PROTECTED_FILES, Goal, Requirement
 from donewhen.result import Change, RequirementResult, Status
 from donewhen.system import files, noise, text
 from donewhen.value import Stored
@@ -189,7 +189,7 @@ class Audit:
 
     @property
     def completed_steps(self) -> list[str]:
-        return [row.id for row in self.rows if row.is_users and row.status == "proved"]
+        return [row.id for row in self.rows if row.is_users and row.status == "proved" and row.id != EXAMINATION]
 
     @property
     def summaries(self) -> list[RequirementResult]:

@@ -11,6 +11,11 @@ from donewhen.proof.reviews import ONLY_OPINIONS
 from donewhen.report.markdown import code, escaped
 from donewhen.system import text
 
+_EXAMINER = (
+    "Once all else is proved, it writes tests without seeing the work, and those must pass too. "
+    "That costs tokens, which count towards the limit."
+)
+
 
 def protected_lines(goal: Goal, protection: Protection) -> list[str]:
     """What is protected, in words for a person or an agent."""
@@ -102,6 +107,8 @@ def contract(file: GoalFile, protection: Protection, untracked: Sequence[str] = 
         f"- {escaped(a.label)}: {prose(a.describe())} (up to {text.duration(a.timeout)} a beat)" for a in goal.agents
     ]
     lines += [f"- none: it audits every {text.duration(goal.interval)}"] * (not goal.agents)
+    if examiner := goal.examiner:
+        lines += ["", f"**Examiner:** {escaped(examiner.label)} {prose(examiner.describe())}. {_EXAMINER}"]
     budget = [text.counted(limits.runs, "run"), f"{limits.tokens:,} tokens"]
     budget += [text.duration(limits.time)] if limits.time else []
     budget += [f"{text.counted(limits.patience, 'beat')} with no new best"] if limits.patience else []

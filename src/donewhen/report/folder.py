@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
 from donewhen.goal.load import GoalFile
 from donewhen.loop.cursor import Beat
+from donewhen.proof.examiner.record import Examination
 from donewhen.proof.rows import Audit
 from donewhen.report import markdown
 from donewhen.result import Result
@@ -70,3 +72,13 @@ def write_list_report(file: GoalFile, result: Result, report: str) -> None:
     files.write_whole(path, f"{report}{_LAST_AUDIT}{last_audit}")
     if not any(check.hidden for check in file.goal.checks):
         files.write_whole(copy, result.model_dump_json(indent=2) + "\n")
+
+
+def write_examination(file: GoalFile, exam: Examination, task: str) -> None:
+    """Leave the examiner's tests for a person to adopt. JavaScript's runners would find them even here, unrenamed."""
+    folder = made(file, "examination", *([f"task-{task.replace('/', '-')}"] if task else []))
+    for path, content in exam.files.items():
+        target = folder / (f"{path}.txt" if re.search(r"\.[cm]?[jt]sx?$", path) else path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.unlink(missing_ok=True)
+        target.write_bytes(content)

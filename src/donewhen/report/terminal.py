@@ -17,7 +17,7 @@ from donewhen.loop.cursor import STOPS
 from donewhen.proof.rows import Row
 from donewhen.report.markdown import spending
 from donewhen.report.observer import Observer
-from donewhen.result import Result
+from donewhen.result import Disputed, Result
 from donewhen.system import text
 
 _STYLES = {"proved": "green", "idle": "green", "weak": "yellow", "missing": "yellow", "new": "", "running": "cyan"}
@@ -34,6 +34,8 @@ _NEXT = {
     "approve": "donewhen {verb}{goal} --yes",
     "amend": "donewhen {verb}{goal} --amend",
     "audit": "donewhen {verb}{goal}",
+    "dispute": "donewhen resume{goal}",
+    "examiner": "mend what is named above, then donewhen resume{goal}",
     "landed": "donewhen audit{goal}",
     "accept": "undo that part, or donewhen accept{goal} --path PATH; then donewhen {verb}{goal} --amend",
     "inherited": "put those paths back and run again, or donewhen reset{goal} to take them as they are",
@@ -135,6 +137,18 @@ def _print_changes(out: Console, result: Result) -> None:
         print_patch(out, result.patch)
 
 
+def print_dispute(out: Console, disputed: Disputed) -> None:
+    out.print(text.safe(f"\n  disputed     {disputed.test}"), style="red")
+    sides = {
+        "it fails with": disputed.failure,
+        "the agent says": disputed.agent,
+        "the examiner says": disputed.examiner,
+    }
+    for who, words in sides.items():
+        if words:
+            out.print(text.safe(f"      {who}: {words}"))
+
+
 def _print_tasks(out: Console, result: Result) -> None:
     """List the tasks. Of those that need nobody, a long list shows only the first few."""
     if result.tasks:
@@ -177,6 +191,8 @@ def print_result(out: Console, result: Result) -> None:
             for detail in (row.evidence, f"→ {row.next_action}"):
                 out.print(Padding(Text(detail), (0, 0, 0, 6), expand=False) if out.is_terminal else f"      {detail}")
     _print_changes(out, result)
+    for disputed in result.disputed:
+        print_dispute(out, disputed)
     _print_tasks(out, result)
     facts = [spending(result)] if result.iteration else []
     facts += [f"{result.acknowledged} acknowledged, {result.pending} pending"] if result.pending is not None else []
@@ -196,6 +212,9 @@ def next_commands(result: Result, goal: Path, *, draining: bool, run: str = "run
     if result.patch and result.outcome in STOPS:
         paths = text.printable(" ".join(f"--path {shlex.quote(path)}" for path in result.to_accept))
         commands.append(f"if the change is meant, donewhen accept{words['goal']} {paths}")
+    if result.disputed and result.outcome in STOPS:
+        tests = text.safe(" ".join(f"--test {shlex.quote(each.test)}" for each in result.disputed))
+        commands.append(f"if the test is unfair, donewhen accept{words['goal']} {tests}")
     words["requirement"] = next((row.id for row in result.requirements if row.required and row.status != "proved"), "")
     waiting = [task for task in result.tasks if task.status in ("stopped", "unsigned") and result.outcome in STOPS]
     for task in waiting:

@@ -14,7 +14,7 @@ from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Goal
 from donewhen.result import Result
 from donewhen.sites.base import Site, Subject, Work, no_longer, users_environment
-from donewhen.sites.checkout import Checkout, commands_of
+from donewhen.sites.checkout import Checkout
 from donewhen.sites.in_place import holds_only
 from donewhen.sites.refs import UNCOMMITTED
 from donewhen.sites.secrets import Withheld
@@ -188,7 +188,7 @@ class OnBranch(Site):
         """Make a copy that holds a commit of the user's repository, and has the checkout's environment."""
         goal, place = self.file.goal, confinement.for_checks(self.file, workspace, self.environment())
         with copy_of(
-            workspace, workspace.survey(), place, commit=commit, share=goal.share, commands=commands_of(goal)
+            workspace, workspace.survey(), place, commit=commit, share=goal.share, commands=goal.commands
         ) as copy:
             if goal.setup and (fault := process.run_script(goal.setup, copy.place)):
                 raise DonewhenError(f"setup failed: {fault}")

@@ -14,7 +14,6 @@ from donewhen.copies.copy import copy_of
 from donewhen.copies.paths import PathMap
 from donewhen.errors import BusyError, UsageError
 from donewhen.goal.load import GoalFile, load
-from donewhen.goal.model import Goal
 from donewhen.report.folder import STATE_KEY
 from donewhen.sites.base import users_environment
 from donewhen.sites.refs import Branches
@@ -200,13 +199,6 @@ def make(file: GoalFile) -> Checkout:
     return checkout
 
 
-def commands_of(goal: Goal) -> list[str]:
-    """List all that may run in a copy of the goal's workspace."""
-    stated = [str(value) for check in goal.checks for value in check.stated.values()]
-    stated += [str(value) for task in goal.inline_tasks for check in task.checks for value in check.stated.values()]
-    return [*stated, goal.setup or "", *(agent.script for agent in goal.agents)]
-
-
 @contextlib.contextmanager
 def whole_repository(file: GoalFile, repository: Repository) -> Iterator[Workspace]:
     """Open the user's repository from its top, even where the goal's workspace is a subfolder."""
@@ -245,7 +237,8 @@ def _filled(folder: str, file: GoalFile, repository: Repository) -> Checkout:
             Workspace(file.root, repository, scratch, scratch, file.outside),
             Place(file.root, env, Sandbox()),
         )
-        with copy_of(source, tree, place, share=goal.share, commands=commands_of(goal), into=folder) as copy:
+        commands = [*goal.commands, *(agent.script for agent in goal.agents)]
+        with copy_of(source, tree, place, share=goal.share, commands=commands, into=folder) as copy:
             start = copy.workspace.git("rev-parse", "HEAD")
     changed = {name: value for name, value in copy.place.env.items() if value != env.get(name)}
     variables = {name: value for name, value in changed.items() if text.safe(env.get(name, "")) == env.get(name, "")}

@@ -5,12 +5,15 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 
+from donewhen.agents.consult import Consultations
 from donewhen.baseline.baseline import Baseline
 from donewhen.goal import confinement, task_goals
+from donewhen.goal.model import EXAMINATION, PROTECTED_FILES
 from donewhen.loop import checklist
 from donewhen.proof.approval import from_revision
 from donewhen.proof.audit import Circumstances, Gate, audit
-from donewhen.proof.rows import Audit, Finding
+from donewhen.proof.examiner.examine import Examiner
+from donewhen.proof.rows import Audit, Finding, Row
 from donewhen.report import folder
 from donewhen.report.observer import observer
 from donewhen.result import Result
@@ -28,7 +31,8 @@ def report_only(state: Reader, base: str | None, gate: Gate, *, accept: Sequence
     with state.workspace() as workspace, state.site.subject(workspace.read_only(), outcome) as subject:
         subject = _for_a_list(state, subject, base) if file.goal.tasks else subject
         baseline = _baseline(state, subject, base)
-        report = audit_of(state, subject, baseline and replace(baseline, accepted_globs=tuple(accept)), gate)
+        baseline = baseline and replace(baseline, accepted_globs=tuple(accept))
+        report = audit_of(state, subject, baseline, gate, asks_the_examiner=bool(base))
     report = _for_a_maintainer(report, base, accept)
     result = Result(
         goal=file.goal.id,
@@ -52,12 +56,22 @@ def report_only(state: Reader, base: str | None, gate: Gate, *, accept: Sequence
     return folder.public_result(file, result, report) if state.may_be_agent else result, report
 
 
-def audit_of(state: Reader, subject: Subject, baseline: Baseline | None, gate: Gate) -> Audit:
+def audit_of(
+    state: Reader, subject: Subject, baseline: Baseline | None, gate: Gate, *, asks_the_examiner: bool = False
+) -> Audit:
     cursor = state.cursor
     env = {**subject.env, **state.variables(cursor.effort.iteration, uuid.uuid4().hex)}
     known = Circumstances(env, state.signature, gate, cursor.effort.failed_on)
     known = replace(known, opinions=cursor.opinions, allowance=cursor.allowance)
-    return audit(subject.file, subject.workspace, baseline, known)
+    report = audit(subject.file, subject.workspace, baseline, known)
+    if not asks_the_examiner and checkout.landed(state.file):  # its tests went with the goal's state
+        return report
+    consultations = Consultations(
+        cursor.reviewed(report).allowance, lambda activity: observer().show("examiner", activity)
+    )
+    asked = consultations if asks_the_examiner else None
+    report = Examiner(subject.file, subject.workspace, baseline, known, cursor.examination, asked).add_row(report)
+    return replace(report, usage=report.usage + consultations.usage)
 
 
 def _for_a_list(state: Reader, subject: Subject, base: str | None) -> Subject:
@@ -99,10 +113,17 @@ def _for_a_maintainer(report: Audit, base: str | None, accepted: Sequence[str]) 
     paths = [*accepted, *(change.path for change in report.changes if change.needs_person)]
     flags = shlex.join([*(["--base", base] if base else []), *(word for path in paths for word in ("--accept", path))])
 
-    def reworded(finding: Finding) -> Finding:
-        verdict = finding.verdict if finding.check else replace(finding.verdict, detail="")
+    def reworded(row: Row, finding: Finding) -> Finding:
+        verdict = replace(finding.verdict, detail="") if row.id == PROTECTED_FILES else finding.verdict
+        if row.id == EXAMINATION and verdict.status == "contradicted":
+            verdict = replace(
+                verdict, next_action="Read these tests in the audit: either the work or the test is wrong."
+            )
         if finding.acceptable:
             verdict = replace(verdict, next_action=f"If the change is meant, audit with {flags}")
         return replace(finding, verdict=verdict)
 
-    return replace(report, rows=tuple(replace(row, findings=tuple(map(reworded, row.findings))) for row in report.rows))
+    return replace(
+        report,
+        rows=tuple(replace(row, findings=tuple(reworded(row, each) for each in row.findings)) for row in report.rows),
+    )

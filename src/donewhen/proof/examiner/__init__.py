@@ -1,0 +1,1 @@
+"""The examiner is a second agent. It writes tests for the objective without seeing the work, and can be answered."""

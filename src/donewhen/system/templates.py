@@ -1,0 +1,21 @@
+"""Fills the templates from which prompts are made."""
+
+import functools
+import json
+from importlib import resources
+
+import jinja2
+
+from donewhen.system import text
+
+
+@functools.cache
+def _template(package: str, name: str) -> jinja2.Template:
+    environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined)
+    environment.filters |= {"head": text.head, "fenced": text.fenced, "counted": text.counted, "tojson": json.dumps}
+    return environment.from_string(resources.files(package).joinpath(name).read_text("utf-8"))
+
+
+def render(package: str | None, name: str, **facts: object) -> str:
+    """Return a template of that package, filled in and with secrets masked."""
+    return text.safe(_template(package, name).render(facts)) + "\n"
