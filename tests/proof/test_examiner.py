@@ -10,7 +10,7 @@ from donewhen.system.sandbox import best_kind
 from support import FIX, PYTEST, edit, row
 from workspaces import needs
 
-FITTED = edit("shop.py", r"sum(prices\[:-1\])", "7")
+FITTED = edit("shop.py", r"1\])", "1]) + 4")
 EXAM = """
 import shop
 def test_exam_empty():
@@ -84,7 +84,11 @@ def test_a_dispute_is_heard_once_and_only_a_clear_answer_withdraws_a_test(shop, 
         exam.after(FITTED)
         for _ in range(1 + (status != "proved")):
             assert exam.again("tests/test_exam.py::test_exam_empty: not asked: really").status == status
-    assert len(shop.calls) == 2 and "not asked: really" in shop.envelope(2) and "+    return 7" in shop.envelope(2)
+    assert (
+        len(shop.calls) == 2
+        and "not asked: really" in shop.envelope(2)
+        and "+    return sum(prices[:-1]) + 4" in shop.envelope(2)
+    )
     kept = exam.examiner.exam
     assert bool(kept.disputed) == (status != "proved") and not kept.resumed().disputed
 

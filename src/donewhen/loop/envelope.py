@@ -12,7 +12,7 @@ from donewhen.inbox.base import Snapshot
 from donewhen.loop.cursor import Cursor
 from donewhen.proof.rows import Audit, conceal, hidden_paths
 from donewhen.result import TaskResult
-from donewhen.system import text
+from donewhen.system import templates, text
 
 LARGEST = 31_000
 
