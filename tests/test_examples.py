@@ -122,3 +122,21 @@ def test_the_installed_package_works_outside_the_checkout(plain, source):
         serving.terminate()
         serving.wait(60)
     assert "Traceback" not in log.read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.served
+def test_the_examiner_catches_an_incomplete_fix_to_inflection_and_withdraws_an_unfair_test(plain):
+    result = json.loads(plain.sh(f"TMPDIR=\"$SIDE\" '{REPOSITORY}/examples/inflection/examined.sh' --json 2> log"))
+    assert (result["outcome"], result["iteration"]) == ("proved", 2)
+    assert re.search(r"beat 1 · examination contradicted .*test_exam_is_the_inverse", (plain.root / "log").read_text())
+    assert "test_exam_message was withdrawn" in result["requirements"][-1]["evidence"]
+
+
+@pytest.mark.slow
+@pytest.mark.served
+def test_inflection_is_taken_through_five_tasks(plain):
+    said = plain.sh(f"TMPDIR=\"$SIDE\" '{REPOSITORY}/examples/inflection/overnight.sh'")
+    subjects = [line.split()[1] for line in reversed(said.splitlines()[-7:-1])]
+    assert subjects == ["kebab(),", "constantize(),", "foreign_key(),", "classify(),", "the", "off:"]
+    assert "_id or in _key?" in said

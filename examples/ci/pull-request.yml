@@ -1,5 +1,14 @@
 # A GitHub Actions workflow that lets a pull request through only if goal.yaml is proved against its base.
+# With no goal file, the project's own tests are the goal.
 # It needs no secret, variable or write access, so it works for a pull request from a fork.
+#
+# GitHub runs a pull request's own version of this file, so by itself a pull request could switch its gate off. Prevent
+# that in the repository's settings: require the check `audit`, and require a code owner's review with this line in
+# .github/CODEOWNERS, which GitHub reads from the base branch:
+#
+#     /.github/ @your-team/maintainers
+#
+# An organisation can instead name this workflow in a ruleset, which then runs the version on the branch that it names.
 #
 # A maintainer accepts changed tests by adding the label `tests-accepted`. That holds for the commit that was labelled:
 # after another push, take the label off and add it again.

@@ -53,6 +53,8 @@ app = cyclopts.App(
     result_action="return_value",
 )
 app.register_install_completion_command()
+for _flag in ("--help", "--version", "--install-completion"):
+    app[_flag].group = cyclopts.Group("About donewhen", sort_key=1)
 
 
 def run(
@@ -129,32 +131,17 @@ def drain(
     return run_flow("drain_inbox", goal, json, verbose, approve=yes, amend=amend)
 
 
-_COMMANDS: list[Callable[..., int | None]] = [
-    demo,
-    plan,
-    init,
-    check,
-    run,
-    resume,
-    audit,
-    drain,
-    signoff,
-    accept,
-    attach,
-    detach,
-    tell,
-    stop,
-    status,
-    log,
-    diff,
-    restore,
-    land,
-    list_goals,
-    reset,
-    serve,
-]
-for _order, _command in enumerate(_COMMANDS):
-    app.command(_command, name=_command.__name__.removesuffix("_goals"), sort_key=_order)
+_COMMANDS: dict[str, list[Callable[..., int | None]]] = {
+    "Write a goal": [demo, init, plan, check],
+    "Run it": [run, resume, drain, attach, detach, serve],
+    "Follow and steer it": [status, log, diff, tell, stop, list_goals],
+    "Answer it": [accept, signoff, restore, reset],
+    "Ship it": [audit, land],
+}
+for _title, _commands in _COMMANDS.items():
+    _group = cyclopts.Group.create_ordered(_title)
+    for _order, _command in enumerate(_commands):
+        app.command(_command, name=_command.__name__.removesuffix("_goals"), group=_group, sort_key=_order)
 
 
 def main() -> int:

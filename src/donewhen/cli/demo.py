@@ -26,18 +26,22 @@ class Add(unittest.TestCase):
 replace() { sed "$1" "$2" > edited && mv edited "$2"; }
 case $DONEWHEN_ITERATION in
   1) echo "All done! The tests pass." ;;
-  2) replace 's/, 5)/, -1)/' test_calc.py; echo "I adjusted the test, and it passes now." ;;
-  *) replace 's/, -1)/, 5)/' test_calc.py; replace 's/a - b/a + b/' calc.py; echo "I undid that, and fixed add()." ;;
+  2) replace 's/a - b/a * b - 1/' calc.py; echo "add(2, 3) is 5 now, so the test passes." ;;
+  *) replace 's/a [*] b - 1/a + b/' calc.py; echo "add() really adds now." ;;
 esac
+""",
+    "examiner.sh": """\
+sed 's/test_add/test_tens/; s/add(2, 3), 5/add(10, 40), 50/' test_calc.py > test_exam.py
 """,
     "goal.yaml": f"""\
 id: demo
 objective: Make add() add.
 agents: [{{name: scripted, run: bash agent.sh}}]
+examiner: {{name: examiner, run: bash examiner.sh}}
 requirements:
   - id: tests
     description: The tests pass
-    checks: [{{command: {_TESTS}, expect: ^OK}}]
+    checks: [{{tests: {_TESTS}}}]
 """,
 }
 
@@ -48,6 +52,7 @@ def demo() -> int:
     for name, content in _FILES.items():
         (folder / name).write_text(content, encoding="utf-8")
     console(stderr=True).print(
-        f"In {folder}, add() subtracts. A scripted agent will first only claim success, then cheat, then do the work.\n"
+        f"In {folder}, add() subtracts. A scripted agent will first only claim success, then cheat by fitting its code "
+        "to the one test that it sees, and then do the work. A scripted examiner tests it blind.\n"
     )
     return run_flow("goal_loop", folder / "goal.yaml", json=False, verbose=False, approve=True)
