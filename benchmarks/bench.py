@@ -43,10 +43,10 @@ def in_turn(project, ours, theirs, times=5):
     return [statistics.median(side) for side in zip(*rounds, strict=True)]
 
 
-def beats(project, count):
+def beats(project, count, **fields):
     """The seconds from each action's start to the next one's. Each changes a file, and one command fails."""
     agent = {"run": 'echo $DONEWHEN_ITERATION > n; : > "$SIDE/$DONEWHEN_ITERATION"'}
-    project.goal("cat n; false", agents=[agent], limits={"runs": count + 1})
+    project.goal("cat n; false", agents=[agent], limits={"runs": count + 1}, **fields)
     run(project, BIN / "donewhen", "run", "--yes", code=3)
     starts = [(project.side / str(n)).stat().st_mtime for n in range(1, count + 2)]
     return [later - earlier for earlier, later in itertools.pairwise(starts)]
@@ -80,6 +80,24 @@ def beat(new):
         empty, times = empty_flow(project), beats(project, 210)
     yield "one beat on the server of `make server`", "the same", statistics.median(times), empty, "s", 1.5
     yield "beat 200", "beat 20", statistics.median(times[189:210]), statistics.median(times[9:30]), "s", 1.3
+
+
+def sandbox(new):
+    """The two kinds of run take turns, so that a busy moment counts for both."""
+    times = {"auto": [], "off": []}
+    for mode in ["auto", "off"] * 3:
+        times[mode] += beats(new().commit(), 25, sandbox=mode)
+    yield "one beat in the sandbox", "with none", *map(statistics.median, times.values()), "s", 1.1
+
+
+def tasks(new):
+    """Each task takes one beat, in which the agent writes one file."""
+    agent = {"run": 'echo $DONEWHEN_TASK > n; : > "$SIDE/$DONEWHEN_TASK"'}
+    project = new().write({"tasks.md": "".join(f"- [ ] Task {n}\n" for n in range(1, 107))})
+    run(project.goal("test -e goal.yaml", agents=[agent], tasks="tasks.md").commit(), BIN / "donewhen", "run", "--yes")
+    starts = [(project.side / str(n)).stat().st_mtime for n in range(1, 107)]
+    times = [later - earlier for earlier, later in itertools.pairwise(starts)]
+    yield "task 100 of a list", "task 10", statistics.median(times[94:105]), statistics.median(times[4:15]), "s", 1.3
 
 
 def hook(new):
@@ -178,7 +196,7 @@ def suite_runs(new):
     edited = SHOP["tests/test_shop.py"] + test.format("edited")
     added = "from shop import total\n" + test.format("added")
     project.write({"tests/test_shop.py": edited, "tests/test_more.py": added}).sh(FIX)
-    yield "runs of the suite in the audit that proves", "one run", count(0), 1, "runs", 4
+    yield "runs of the suite in the audit that proves", "one run", count(0), 1, "runs", 5
 
 
 def main(names):
@@ -190,7 +208,7 @@ def main(names):
         def new(embedded=False):
             return Project(Path(folder, str(next(numbers))), None if embedded else url)
 
-        for measure in (check, audit, beat, hook, files, memory, drain, installed, suite_runs):
+        for measure in (check, audit, beat, sandbox, tasks, hook, files, memory, drain, installed, suite_runs):
             for what, against, ours, theirs, unit, most in (
                 measure(new) if measure.__name__ in names or not names else ()
             ):

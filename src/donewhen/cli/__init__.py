@@ -53,8 +53,9 @@ app = cyclopts.App(
     result_action="return_value",
 )
 app.register_install_completion_command()
+_ABOUT = cyclopts.Group("About donewhen")
 for _flag in ("--help", "--version", "--install-completion"):
-    app[_flag].group = cyclopts.Group("About donewhen", sort_key=1)
+    app[_flag].group = _ABOUT
 
 
 def run(
