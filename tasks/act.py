@@ -27,8 +27,8 @@ from donewhen.system import files, text, warden
 from donewhen.tasks.context import Context
 from donewhen.tasks.step import Step, say, warn
 
-JOURNAL, USAGE = "action.json", "usage.json"
-"""In the goal's home. They outlive `kill -9` and a server's outage."""
+JOURNAL, USAGE = "action.json", "agent/usage.json"
+"""In the goal's home. They outlive `kill -9` and a server's outage. The agent may write in the second's folder."""
 
 
 def _ending(action: Action) -> tuple[str, str, bool]:
@@ -51,7 +51,7 @@ def prepare(context: Context, cursor: Cursor, audit: Audit) -> Path:
     """Lay out what the pending action needs. Returns its envelope."""
     goal, snapshot, action = context.file.goal, context.snapshot, cursor.effort.pending
     assert action
-    context.store.home.mkdir(parents=True, exist_ok=True)
+    (context.store.home / USAGE).parent.mkdir(parents=True, exist_ok=True)
     files.remove(context.store.home / USAGE)
     if snapshot and not (inbox := context.store.inbox(cursor.inbox)).is_intact(snapshot):
         inbox.hand_out(snapshot)

@@ -66,7 +66,7 @@ def test_a_pruned_baseline_still_protects_and_can_be_put_back(shop):
 
 @pytest.mark.parametrize(("agent", "said"), [('rm -rf "$PWD"', "work"), ("echo a > out; rm -rf .git", "git")])
 def test_a_workspace_or_repository_that_is_deleted_in_mid_beat(repo, agent, said):
-    assert said in ended(repo.goal(WROTE, agent=agent).run(), "error").reason
+    assert said in ended(repo.goal(WROTE, agent=agent, sandbox="off").run(), "error").reason
     assert repo.root.exists() == (said == "git")
 
 

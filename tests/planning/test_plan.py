@@ -160,10 +160,11 @@ def test_a_planner_that_cannot_work_is_no_bad_draft(repo):
         planned(repo, "exit 75")
 
 
-def test_a_file_that_appeared_meanwhile_is_kept_and_nothing_is_written(repo):
+def test_a_file_that_appeared_meanwhile_is_kept_and_nothing_is_written(repo, monkeypatch):
+    monkeypatch.setattr("donewhen.goal.confinement.best_kind", lambda: None)  # the planner stands in for the user
     script = (
         f"mkdir tests; echo false > tests/a.sh; echo mine > '{repo.side}/../work/goal.yaml'\n{draft('sh tests/a.sh')}"
     )
-    with pytest.raises(FileExistsError):
+    with pytest.raises(UsageError, match="never overwritten"):
         planned(repo, script)
     assert (repo.goal_file.read_text(), repo.read("tests")) == ("mine\n", {})

@@ -168,7 +168,7 @@ def _log(context: CheckContext, checks: list[CommandCheck]) -> Log:
 
 
 def _place(context: CheckContext, checks: list[CommandCheck], folder: Path) -> Place:
-    place = context.place
+    place = context.place.confined(context.place.sandbox.writing(folder))
     variables = {"GOFLAGS": go.flags_without_cache(place.env)}
     if all(check.hidden for check in checks):  # pytest's cache would name the failing tests
         cache = shlex.quote(f"cache_dir={folder}/cache")

@@ -13,11 +13,11 @@ from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Goal, Requirement
 from donewhen.report.terminal import Terminal
 from donewhen.result import Result
-from donewhen.sites.base import users_environment
 from donewhen.sites.in_place import InPlace
 from donewhen.state.database import Database
 from donewhen.state.reader import Reader
 from donewhen.state.report_only import report_only
+from donewhen.system import process
 from donewhen.system.scratch import scratch_folder
 from donewhen.workspace.workspace import look_at
 
@@ -37,7 +37,10 @@ def _goal_at(root: Path, base: str) -> GoalFile:
     """Make a goal of the project's own tests. They are found as the base has them, so a change cannot choose them."""
     terminal = Terminal()
     with look_at(root) as workspace:
-        commit, place = workspace.merge_base(base), confinement.without_a_goal(workspace, users_environment())
+        commit, place = (
+            workspace.merge_base(base),
+            confinement.without_a_goal(workspace, process.inherited_environment()),
+        )
         with copy_of(workspace, workspace.survey(), place, commit=commit) as copy:
             found = find_suite(
                 copy.root, copy.workspace, copy.place, lambda command: terminal.say(f"Running `{command}` on {base}…")

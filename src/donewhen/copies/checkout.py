@@ -108,7 +108,7 @@ def give_git(revision: Revision, mirror: Mirror) -> None:
             pattern = re.sub(r'[\s"\\*\[]', "?", path)
             attributes.write(os.fsencode(f"\n/{pattern} filter=donewhen\n"))
 
-    git = Git(top)
+    git = Git(top).with_only(filters_in(source, mirror.folder))
     git("read-tree", "HEAD")
     if sparse := source.sparse():
         absent = [path for path in git.paths("ls-files", "--deleted") if path in sparse]
@@ -129,5 +129,16 @@ def _config(theirs: Path, commit: str, mirror: str) -> str:
         + "[core]\nbare = false\nhooksPath = .git/hooks\nfsmonitor = false\nsparseCheckout = false\n"
         + "splitIndex = false\n[index]\nskipHash = false\n[lfs]\nstorage = lfs\n"
         # To git, a file that differs only by naming the copy is unchanged.
-        + f'[filter "donewhen"]\nclean = sed {shlex.quote(f"s|{mirror}||g")}\n'
+        + f'[filter "donewhen"]\nclean = {_unrewrite(mirror)}\n'
     )
+
+
+def filters_in(source: Workspace, mirror: str) -> dict[str, str] | None:
+    """Return the filters that git may run in a copy: those that it may in the workspace, and the copy's own."""
+    if source.repository.filters is None:
+        return None
+    return {**source.repository.filters, "filter.donewhen.clean": _unrewrite(mirror)}
+
+
+def _unrewrite(mirror: str) -> str:
+    return f"sed {shlex.quote(f's|{mirror}||g')}"

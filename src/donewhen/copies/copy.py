@@ -212,7 +212,9 @@ def _list_contents(
 
 def _workspace_in(mirror: Mirror, source: Workspace, scratch: Path) -> CopiedWorkspace:
     top = Path(mirror.folder + str(source.repository.top))
-    repository = Repository(top, top / ".git", top / ".git", source.repository.prefix)
+    repository = Repository(
+        top, top / ".git", top / ".git", source.repository.prefix, checkout.filters_in(source, mirror.folder)
+    )
     return CopiedWorkspace(top / repository.prefix, repository, scratch, scratch, source.outside)
 
 

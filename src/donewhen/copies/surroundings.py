@@ -11,7 +11,6 @@ from donewhen.copies.needs import Needs, Project, aliases
 from donewhen.copies.paths import PathMap, within
 from donewhen.copies.tools import cargo, node, python
 from donewhen.system.place import Place
-from donewhen.workspace.git import LOCATION
 
 TOOLS = (cargo.needs, node.needs, python.needs)
 # Tools look for these in every folder above the project.
@@ -38,7 +37,7 @@ def read_project(
     top: str, place: Place, mirror: str, sources: Collection[str], commands: Iterable[str], *, with_ignored: bool
 ) -> Project:
     """Follow the commands and the manifests, to learn which paths they name."""
-    env = {name: value for name, value in place.env.items() if name not in (*LOCATION, "PYTHONPYCACHEPREFIX")}
+    env = {name: value for name, value in place.env.items() if name != "PYTHONPYCACHEPREFIX"}
     named = mentions.Mentions(str(place.root), env)
     named.follow_commands(commands)
     manifests = [path for path in sources if os.path.basename(path) in mentions.MANIFESTS]

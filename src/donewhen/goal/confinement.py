@@ -170,6 +170,8 @@ def _secrets(file: GoalFile, env: Mapping[str, str]) -> list[Path]:
     scripts = " ".join(check.script or "" for check in goal.checks if check.hidden)
     words = re.findall(r"""(?<![^\s'"=])(?:~|\.\.)?/[^\s'";:|&<>()]+""", scripts)
     named = _paths((word for word in words if word not in visible), file.root, env)
+    if file.users_path and file.users_folder and not file.users_path.is_relative_to(file.users_folder):
+        named.append(file.users_path)
     outside = [path for path in (file.path, *named) if not _is_needed(path, file, env)]
     # Git would show a tracked file all the same, and would take it for deleted.
     return [path for path in (*held_out, *outside) if os.path.exists(path) and not _is_tracked(path, file.root)]

@@ -15,6 +15,8 @@ class GoalFile:
     """The workspace."""
     users_folder: Path | None = None
     """The top of the user's own repository, if the work happens in a checkout elsewhere."""
+    users_path: Path | None = None
+    """The user's own goal file, in that case."""
 
     @property
     def name(self) -> str:

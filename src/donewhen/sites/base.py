@@ -9,7 +9,6 @@ from donewhen.baseline.baseline import Acceptance
 from donewhen.goal.load import GoalFile
 from donewhen.result import Result
 from donewhen.system import process
-from donewhen.workspace.git import LOCATION
 from donewhen.workspace.workspace import Workspace
 
 
@@ -39,11 +38,6 @@ class Subject:
     accepted: Mapping[str, Acceptance] = field(default_factory=dict)
 
 
-def users_environment() -> dict[str, str]:
-    """Return the variables for checks and agents. Those of a git hook would lead them into the user's repository."""
-    return {name: value for name, value in process.inherited_environment().items() if name not in LOCATION}
-
-
 class Site:
     lasts = True
     """Whether the workspace outlasts the run."""
@@ -56,7 +50,7 @@ class Site:
         """The goal, with the paths that it has at this site."""
 
     def environment(self) -> dict[str, str]:
-        return users_environment()
+        return process.inherited_environment()
 
     def withheld(self, workspace: Workspace) -> Callable[[str], bool]:
         """Return a test for the paths that must never be shipped from here."""

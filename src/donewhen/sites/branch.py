@@ -13,7 +13,7 @@ from donewhen.goal import confinement, task_goals
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Goal
 from donewhen.result import Result
-from donewhen.sites.base import Site, Subject, Work, no_longer, users_environment
+from donewhen.sites.base import Site, Subject, Work, no_longer
 from donewhen.sites.checkout import Checkout
 from donewhen.sites.in_place import holds_only
 from donewhen.sites.refs import UNCOMMITTED
@@ -32,7 +32,7 @@ class OnBranch(Site):
             checkout.take_edits(users.root / path, "donewhen-list-digest")
 
     def environment(self) -> dict[str, str]:
-        return self.checkout.environment(users_environment())
+        return self.checkout.environment(process.inherited_environment())
 
     def withheld(self, workspace: Workspace) -> Callable[[str], bool]:
         head, repository = self.checkout.head, workspace.repository
@@ -171,7 +171,7 @@ class OnBranch(Site):
         elif not tip or branches.is_merged(tip):
             with look_at(self.users.root, self.users.outside) as users:
                 name = f"your folder, since {branches.proved} is merged or gone"
-                yield Subject(self.users, users, users_environment(), name, base)
+                yield Subject(self.users, users, process.inherited_environment(), name, base)
         elif tip == shipped and self._holds_just(workspace, tip):
             yield Subject(self.file, workspace, self.environment(), f"the branch {branches.proved}")
         else:

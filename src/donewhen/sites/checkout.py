@@ -15,10 +15,9 @@ from donewhen.copies.paths import PathMap
 from donewhen.errors import BusyError, UsageError
 from donewhen.goal.load import GoalFile, load
 from donewhen.report.folder import STATE_KEY
-from donewhen.sites.base import users_environment
 from donewhen.sites.refs import Branches
 from donewhen.sites.secrets import Withheld, is_secret_store
-from donewhen.system import files, text
+from donewhen.system import files, process, text
 from donewhen.system.place import Place
 from donewhen.system.sandbox import Sandbox
 from donewhen.system.scratch import scratch_folder
@@ -71,7 +70,7 @@ class Checkout(Stored):
             if to_run:
                 raise
             goal = users.goal
-        return GoalFile(goal if goal.id == users.goal.id else users.goal, path, root, Path(self.origin))
+        return GoalFile(goal if goal.id == users.goal.id else users.goal, path, root, Path(self.origin), users.path)
 
     def _place_of(self, users: Path) -> Path:
         return Path(self.folder + str(users)) if users.is_relative_to(self.origin) else Path(self.folder, users.name)
@@ -225,7 +224,7 @@ def untracked_files(file: GoalFile, repository: Repository) -> list[str]:
 
 
 def _filled(folder: str, file: GoalFile, repository: Repository) -> Checkout:
-    goal, env = file.goal, users_environment()
+    goal, env = file.goal, process.inherited_environment()
     # Uncommitted work beside a workspace that is a subfolder is copied too, so the branch must have it.
     with whole_repository(file, repository) as whole, scratch_folder() as scratch:
         head, (withheld, new) = whole.git.resolve("HEAD"), _private_entries(whole)

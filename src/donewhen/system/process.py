@@ -32,6 +32,12 @@ _TICK = 0.2
 _INSIDE = "DONEWHEN_INSIDE_"
 _USERS_OWN = "DONEWHEN_USERS_OWN"
 _PER_RUN = {f"DONEWHEN_{name}" for name in ("BASE", "ENVELOPE", "JUNIT", "SNAPSHOT", "SNAPSHOT_ID", "USAGE")}
+_OF_A_GIT_HOOK = (
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"),
+    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH", "GIT_NAMESPACE"),
+    *("GIT_GRAFT_FILE", "GIT_SHALLOW_FILE", "GIT_CONFIG", "GIT_CONFIG_PARAMETERS"),
+)
+"""The variables that tie git to one repository. They would lead a check into the user's, wherever it runs git."""
 
 
 @dataclass(frozen=True)
@@ -43,10 +49,11 @@ class Exit:
 
 
 def inherited_environment() -> dict[str, str]:
-    """This process's environment, less Prefect's settings and what an outer goal gave it."""
+    """Return this process's environment, less Prefect's settings and what an outer goal or a git hook gave it."""
     env = dict(os.environ)
     env |= json.loads(env.pop(_USERS_OWN, "{}"))
-    return {k: v for k, v in env.items() if v is not None and not k.startswith("PREFECT_") and k not in _PER_RUN}
+    dropped = {*_PER_RUN, *_OF_A_GIT_HOOK}
+    return {k: v for k, v in env.items() if v is not None and not k.startswith("PREFECT_") and k not in dropped}
 
 
 @contextlib.contextmanager
@@ -135,19 +142,11 @@ def run(
 
 
 def _with_handed_files(sandbox: Sandbox, env: Mapping[str, str]) -> Sandbox:
-    """Open the sandbox for the files that donewhen hands to a command through its variables."""
-    if not sandbox.kind:
-        return sandbox
+    """Open the sandbox for the files that donewhen hands to an agent through its variables."""
     if envelope := env.get("DONEWHEN_ENVELOPE"):
         sandbox = sandbox.showing(Path(envelope))
-    for file in (Path(env[name]) for name in ("DONEWHEN_JUNIT", "DONEWHEN_USAGE") if env.get(name)):
-        if file.parent.resolve() not in sandbox.rules:
-            sandbox = sandbox.writing(file.parent)
-            continue
-        # The folder has a rule of its own, so only the file is opened, and for that it must exist.
-        if not file.exists():
-            file.write_text("{}")
-        sandbox = sandbox.writing(file)
+    if usage := env.get("DONEWHEN_USAGE"):
+        sandbox = sandbox.writing(Path(usage).parent)
     return sandbox
 
 

@@ -33,12 +33,6 @@ _ENVIRONMENT = {
     **{f"GIT_{role}_NAME": "donewhen" for role in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{role}_EMAIL": "donewhen@localhost" for role in ("AUTHOR", "COMMITTER")},
 }
-LOCATION = (
-    *("GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"),
-    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH", "GIT_NAMESPACE"),
-    *("GIT_GRAFT_FILE", "GIT_SHALLOW_FILE", "GIT_CONFIG", "GIT_CONFIG_PARAMETERS"),
-)
-"""The variables that tie git to one repository. Git sets them for a hook, which may call donewhen."""
 # Of git's variables, only those that say where the user's settings are, or how to reach a remote, are obeyed.
 _OBEYED = re.compile(
     r"GIT_(CONFIG_(GLOBAL|SYSTEM|NOSYSTEM|COUNT|KEY_|VALUE_)|SSH|SSL|HTTP|PROXY|ASKPASS|LFS|EXEC_PATH|ALLOW_PROTOCOL"
