@@ -3,6 +3,9 @@
 set -euo pipefail
 address=http://127.0.0.1:${PORT:-4200}
 export PREFECT_API_URL=$address/api PREFECT_SERVER_UI_API_URL=/api PREFECT_SERVER_ANALYTICS_ENABLED=false
+# Whoever can call the API can have the worker run commands, so it always has a password.
+password=${PREFECT_API_AUTH_STRING:-donewhen:$(python -c 'import secrets; print(secrets.token_urlsafe(16))')}
+export PREFECT_API_AUTH_STRING=$password PREFECT_SERVER_API_AUTH_STRING=$password
 
 # The worker goes first: with no server to take leave of, it would keep trying to reach one.
 stop() {
@@ -26,5 +29,11 @@ prefect work-pool create donewhen --type process --overwrite > /dev/null
 python scripts/deploy.py
 prefect worker start --pool donewhen &
 worker=$!
-echo "donewhen is deployed: $address/v2/deployments"
+cat << END
+donewhen is deployed: $address/v2/deployments
+Its password is $password
+To use this server from another terminal:
+  export PREFECT_API_URL=$PREFECT_API_URL
+  export PREFECT_API_AUTH_STRING=$(printf %q "$password")
+END
 wait

@@ -11,7 +11,11 @@ _RECORDER = "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER"
 
 
 def app(*, lasting: bool = True) -> ASGIApp:
-    """A `lasting` one has the UI and the scheduler. Call it before Prefect is imported, which reads the settings."""
+    """Return the server's application. A `lasting` one has the UI and the scheduler.
+
+    Call this before Prefect is imported, since that reads the settings.
+    """
+    os.environ["PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS"] = ""  # by default any web page could call the API
     if lasting:  # writing each event of a task run by itself takes half of the server's time
         os.environ.setdefault(f"{_RECORDER}_BATCH_SIZE", "100")
         os.environ.setdefault(f"{_RECORDER}_FLUSH_INTERVAL", "1")
@@ -21,7 +25,7 @@ def app(*, lasting: bool = True) -> ASGIApp:
 
 
 def patient(inner: ASGIApp) -> ASGIApp:
-    """SQLite answers 503 when two writes meet, and the UI does not ask again. So the request is repeated here."""
+    """Repeat each request that is answered with 503. That happens when two writes meet, and the UI does not retry."""
 
     async def outer(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
