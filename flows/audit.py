@@ -34,7 +34,7 @@ def completion_audit(
             result, audit = report_only(store, base, as_tasks, accept=observer().accepting)
             if deployment.id:
                 result = publish.announce_regressions(store, result, repo, ref)
-            publish.publish_audit(store.file.goal, result, audit)
+            publish.publish_audit(store, store.file.goal, result, audit)
     except FAULTS as error:
         result = failure(error, result)
     return final_state(result, repo)

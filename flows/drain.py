@@ -1,20 +1,59 @@
 """A drain: the loop, with a snapshot before it and an acknowledgment after it."""
 
 import contextlib
-from dataclasses import replace
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from donewhen.flows.beats import approve, beats
 from donewhen.flows.lifecycle import FAULTS
+from donewhen.inbox.base import Inbox, Snapshot
+from donewhen.inbox.position import Position
 from donewhen.loop.cursor import Cursor, Decision
 from donewhen.loop.evidence import absorb
+from donewhen.proof.rows import Audit
 from donewhen.result import Result
 from donewhen.state.prefect.store import Store
-from donewhen.system import text
+from donewhen.system import files, text
 from donewhen.tasks.context import Context
 from donewhen.tasks.step import Step, say, warn
+from donewhen.value import Stored
 
 _acknowledge = Step[int]("acknowledge", lambda count: ("Acknowledged", text.counted(count, "item"), True))
+
+
+@dataclass(frozen=True)
+class _Waiting(Stored):
+    """The snapshot of a drain whose work is done, and lacks only a person's sign-off or acceptance.
+
+    Its items are pending again. If the next drain takes the same ones, it audits that work and starts no agent.
+    """
+
+    id: str
+    digest: str
+    count: int
+
+    def save(self, store: Store) -> None:
+        files.write_whole(store.home / "waiting.json", json.dumps(self.dump()))
+
+    @classmethod
+    def pop(cls, store: Store) -> "_Waiting | None":
+        """Read it and delete it, so that one action can never acknowledge two snapshots."""
+        file = store.home / "waiting.json"
+        if not file.exists():
+            return None
+        content = file.read_bytes()
+        file.unlink()
+        return cls.read(json.loads(content))
+
+    def named_again(self, inbox: Inbox, position: Position, snapshot: Snapshot) -> tuple[Position, Snapshot]:
+        """Give a snapshot of the same items the earlier id, which the agent's output may hold and a check look for."""
+        new, old = inbox.store / snapshot.id, inbox.store / self.id
+        files.remove(old)
+        new.rename(old)
+        snapshot = replace(snapshot, id=self.id, path=old / snapshot.path.relative_to(new))
+        return replace(position, snapshot=self.id), snapshot
 
 
 def drain(context: Context, cursor: Cursor, *, approving: bool) -> Result:
@@ -24,8 +63,16 @@ def drain(context: Context, cursor: Cursor, *, approving: bool) -> Result:
         warn(f"the inbox {root / settings.path} does not exist")
     position = cursor.inbox.at(root / settings.path)
     inbox, acknowledged, first = store.inbox(position, warn), 0, None
+    waiting = _Waiting.pop(store)
+    if approving or cursor.requests.guided or cursor.streak.to_accept:  # then the agent has more to do
+        waiting = None
     most = min(filter(None, [settings.batch, position.take if settings.set_aside else None]), default=None)
-    position, snapshot = inbox.take(position, most)
+    position, snapshot = inbox.take(position, waiting.count if waiting else most)
+    if waiting and waiting.digest == snapshot.digest:
+        position, snapshot = waiting.named_again(inbox, position, snapshot)
+        cursor = replace(cursor, inbox=position)
+    else:
+        cursor = cursor.for_next_drain(position)
     context = replace(context, snapshot=snapshot)
 
     def settle(archive: Path | None) -> int:
@@ -35,7 +82,7 @@ def drain(context: Context, cursor: Cursor, *, approving: bool) -> Result:
         return snapshot.count - release(store)
 
     try:
-        cursor = store.save(cursor.for_next_drain(position))
+        cursor = store.save(cursor)
         inbox.tidy(position)
         if snapshot.count:
             say(f"snapshot {snapshot.id} · {text.counted(snapshot.count, 'item')}")
@@ -46,22 +93,36 @@ def drain(context: Context, cursor: Cursor, *, approving: bool) -> Result:
             cursor = absorb(cursor, first, context.file.goal)[0] if first else cursor
             failed = Decision("escalated", f"{text.counted(position.failures, 'drain')} failed on exactly these items")
             store.save(cursor.decided(failed if snapshot.count else Decision("idle", "nothing is pending")))
-        elif (cursor := beats(context, cursor, first)[0]).decision.outcome == "proved":
-            acknowledged = _acknowledge("acknowledge", lambda: settle(root / settings.archive_folder))
-        elif cursor.decision.outcome == "interrupted":  # that is no failure of these items
-            pass
-        elif not settings.set_aside or snapshot.count > 1:
-            store.save(replace(cursor, inbox=position.failed(snapshot.digest, snapshot.count)))
-        elif settle(None):
-            note = text.safe(f"`{snapshot.first}` failed alone, and was set aside in {settings.set_aside}")
-            store.save(store.cursor.decided(replace(cursor.decision, reason=f"{cursor.decision.reason}; {note}")))
-            warn(note)
+        else:
+            cursor, report = beats(context, cursor, first)
+            if cursor.decision.outcome == "proved":
+                acknowledged = _acknowledge("acknowledge", lambda: settle(root / settings.archive_folder))
+            else:
+                _note_stop(context, snapshot, report, set_aside=lambda: settle(None))
     except BaseException:
         with contextlib.suppress(*FAULTS):
             release(store)
         raise
     release(store)
     return store.result(acknowledged)
+
+
+def _note_stop(context: Context, snapshot: Snapshot, report: Audit, set_aside: Callable[[], int]) -> None:
+    """Record that the items wait for a person, or have failed. One that has failed alone may be set aside."""
+    store, cursor, settings = context.store, context.store.cursor, context.file.goal.inbox
+    assert settings
+    needs_only_signing = all(finding.is_signoff for row in report.open for finding in row.unproved)
+    waits = needs_only_signing or bool(cursor.streak.to_accept)
+    if waits:
+        _Waiting(snapshot.id, snapshot.digest, snapshot.count).save(store)
+    if needs_only_signing or cursor.decision.outcome == "interrupted":  # that is no failure of these items
+        return
+    if waits or not settings.set_aside or snapshot.count > 1:
+        store.save(replace(cursor, inbox=cursor.inbox.failed(snapshot.digest, snapshot.count)))
+    elif set_aside():
+        note = text.safe(f"`{snapshot.first}` failed alone, and was set aside in {settings.set_aside}")
+        store.save(store.cursor.decided(replace(cursor.decision, reason=f"{cursor.decision.reason}; {note}")))
+        warn(note)
 
 
 def release(store: Store) -> int:

@@ -1,111 +1,219 @@
-"""The human gates of a deployed run. It waits on a form while holding no worker and no claim.
+"""Builds the forms that a deployed run shows to a person, and says what their answers mean."""
 
-A run that is woken starts from the top, comes to the same question, and is handed the answer. So a question's key
-must stay the same until it is answered, and differ afterwards.
-"""
-
-import functools
-from dataclasses import replace
+import html
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
-from unittest import mock
-
-from prefect import flow_runs, get_client
-from prefect.exceptions import Pause
-from prefect.input import RunInput
-from prefect.runtime import flow_run
-from prefect.states import Suspended
-from pydantic import Field, create_model
 
 from donewhen.errors import ApprovalError
-from donewhen.goal.model import Goal, Requirement
+from donewhen.goal import task_goals
+from donewhen.goal.model import TASK, Goal
+from donewhen.loop import checklist
+from donewhen.loop.cursor import STOPS
 from donewhen.report import markdown
-from donewhen.result import Result
+from donewhen.report.markdown import code, escaped, folded
+from donewhen.result import Cause, Change, Result
 from donewhen.system import files, text
+from donewhen.tasks import consent
 from donewhen.tasks.admit import Request
-from donewhen.tasks.publish import announce
-from donewhen.tasks.step import say
+from donewhen.tasks.consent import Shown, Signing
+from donewhen.tasks.context import Context
+from donewhen.value import Stored
 
-_NAME = r"^$|\S"
-_SHORT_CONTRACT = 700
-"""In characters. A longer one would push the switch out of sight."""
+Schema = dict[str, Any]
 
-
-class Approval(RunInput):
-    approve: bool = Field(False, title="Approve", description="Let the agents and checks above run. Off ends this run.")
-
-
-class Escalation(RunInput):
-    guidance: str = Field("", title="Guidance", description="Advice for the agent. It buys at least one more beat.")
-    runs: int = Field(0, ge=0, title="Runs", description="A new total of runs. 0 keeps the limit.")
-    tokens: int = Field(0, ge=0, title="Tokens", description="A new total of tokens. 0 keeps the limit.")
-    accept: str = Field("", pattern=_NAME, title="Accept as", description="Your name, to accept the changes above.")
-    give_up: bool = Field(False, title="Give up", description="End this run. The goal stays escalated.")
-    sign_off: str = Field("", pattern=_NAME, title="Sign off as", description="Your name, to sign what is on below.")
+_LINES_IN_SIGHT = 6
+_HELP_FIELDS = {
+    "accept": "string",
+    "sign_off": "string",
+    "guidance": "string",
+    "runs": "integer",
+    "tokens": "integer",
+}
 
 
-def _wait(form: type[RunInput], key: str, for_what: str, result: Result, repo: str) -> object:
-    with get_client(sync_client=True) as client:
-        endings = sum(state.is_final() for state in client.read_flow_run_states(flow_run.id))
-    key += f"-retry-{endings}" if endings else ""  # Retry keeps the run's id, and with it the old answers
-    message = (
-        f"Waiting for {text.one_line(for_what, 600).rstrip('.')}. To answer, choose Resume in this run's menu (⋮)."
-    )
-    try:
-        # Prefect takes no message here, and setting the state again could undo a quick answer.
-        with mock.patch.object(flow_runs, "Suspended", functools.partial(Suspended, message=message)):
-            return flow_runs.suspend_flow_run(wait_for_input=form, key=key)
-    except Pause:
-        say(message)
-        announce(result, repo, "waiting")
-        raise
+@dataclass(frozen=True)
+class Question(Stored):
+    """What a form has shown, which is all that its answer can approve, accept or sign."""
+
+    result: Result
+    cause: Cause = ""
+    """The result's cause, which its JSON leaves out."""
+    if_approved: Request | None = None
+    """The request to go on with, if the form asks for approval."""
+    shown: tuple[Shown, ...] = ()
+    has_more_changes: bool = False
+    switches: dict[str, Signing] = field(default_factory=dict)
+
+    def answered(self, answer: Mapping[str, Any]) -> Request | Result:
+        """Return what the answer asks for, or the result that it ends the run with."""
+        if self.if_approved:
+            if "approve" not in answer:  # the run was woken with no answer, and will ask again
+                return replace(self.if_approved, approved_key="")
+            if answer["approve"]:
+                return self.if_approved
+            return self.result.but(reason="a person declined the contract, so nothing was run")
+        if answer.get("give_up"):
+            return self.result.but(reason=f"a person gave up: {self.result.reason}", cause=self.cause)
+        signer, acceptor = answer.get("sign_off", "").strip(), answer.get("accept", "").strip()
+        guidance, runs, tokens = answer.get("guidance", ""), int(answer.get("runs", 0)), int(answer.get("tokens", 0))
+        has_more_to_read = acceptor and self.has_more_changes and not (guidance.strip() or runs or tokens)
+        return Request(
+            resume=not has_more_to_read,
+            guidance=guidance,
+            runs=runs,
+            tokens=tokens,
+            sign_as=signer,
+            to_sign=self._switched_on(answer) if signer else (),
+            accept_as=acceptor,
+            to_accept=self.shown if acceptor else (),
+            answered=True,
+        )
+
+    def _switched_on(self, answer: Mapping[str, Any]) -> tuple[Signing, ...]:
+        if self.switches.keys().isdisjoint(answer):  # the UI sends every switch, and a script need send none
+            return tuple(signing for signing in self.switches.values() if signing.is_required)
+        return tuple(signing for name, signing in self.switches.items() if answer.get(name))
 
 
-def _folded(contract: str) -> str:
-    if len(contract) <= _SHORT_CONTRACT:
-        return contract
-    note, heading, rest = contract.partition("## ")
-    title, objective, _ = f"{heading}{rest}".split("\n\n", 2)
-    parts = [note, title, text.head(objective, 300), "<details><summary>Read all of it before you approve</summary>"]
-    return "\n\n".join([*parts, rest.partition("\n\n")[2], "</details>"])
+@dataclass(frozen=True)
+class Form:
+    question: Question
+    waits_for: str
+    description: str
+    """The Markdown above the fields."""
+    schema: Schema
+    """The JSON schema of the answer. The UI draws the fields from it, and the server refuses what does not fit."""
 
 
-def ask_approval(asked: ApprovalError, request: Request, result: Result, repo: str) -> Request | None:
-    form = Approval.with_initial_data(description=_folded(asked.contract))
-    answer = _wait(form, f"approve-{asked.key}", f"approval of {result.goal}", result, repo)
-    return replace(request, approved_key=asked.key) if isinstance(answer, Approval) and answer.approve else None
+def for_approval(goal: Goal, asked: ApprovalError, request: Request, result: Result) -> Form:
+    """Build the form that asks to approve a contract. The contract is folded, so that the choice stays in sight."""
+    parts = [f"**{escaped(goal.id)} needs your approval:** {escaped(text.one_line(goal.objective, 200))}"]
+    if asked.cause != "approve":
+        news = str(asked).partition("; --")[0]  # the rest is advice for the terminal
+        parts.append(f"**Note:** {markdown.sentence(text.one_line(news, 200))}")
+    parts.append(folded("<b>Read the contract</b>: what will run, and when it is done", asked.contract))
+    choice = {
+        "type": "boolean",
+        "title": "Your decision",
+        "enum": [True, False],
+        "x-enum-varnames": ["Approve, and start", "Decline, and end this run"],
+    }
+    question = Question(result, if_approved=replace(request, approved_key=asked.key))
+    schema = {"properties": {"approve": choice}, "required": ["approve"]}
+    return Form(question, f"approval of {goal.id}", "\n\n".join(parts), schema)
 
 
-def _switch(requirement: Requirement) -> tuple[type, Any]:
-    statements = " ".join(map(markdown.sentence, requirement.statements))
-    title = f"Sign {requirement.id}" + ("" if requirement.required else " (optional)")
-    return bool, Field(requirement.required, title=title, description=statements)
+def needs_a_person(result: Result) -> bool:
+    has_waiting_task = any(task.status in ("stopped", "unsigned") for task in result.tasks)
+    return result.outcome == "escalated" or (result.outcome in STOPS and bool(result.to_accept or has_waiting_task))
 
 
-def ask_for_help(goal: Goal, result: Result, lifts: int, repo: str) -> Request | None:
-    rows = [row for row in result.requirements if row.required and row.status != "proved"]
-    lines = [f"**{markdown.escaped(result.goal)} needs you:** {markdown.sentence(result.reason)}", ""]
-    lines += [
-        f"- **{markdown.escaped(row.id)}** is {row.status}: {markdown.escaped(row.evidence)}" for row in rows[:20]
+def for_help(context: Context, result: Result) -> Form:
+    """Build the form for a goal that has stopped, with the fields that apply to it."""
+    diffs, left_out = consent.changes_to_show(context, result.changes)
+    switches = {f"sign_{files.digest(each.title, 8)}": each for each in _signable(context, result)}
+    parts = [f"**{escaped(result.goal)} needs you:** {markdown.sentence(result.reason)}"]
+    if result.tasks:
+        parts.append(_in_brief(text.counted(len(result.tasks), "task"), markdown.tasks_table(result)))
+    if rows := [row for row in result.requirements if row.required and row.status != "proved"]:
+        lines = "\n".join(f"- **{escaped(row.id)}** is {row.status}: {escaped(row.evidence)}" for row in rows)
+        parts.append(_in_brief(text.counted(len(rows), "open requirement"), lines))
+    parts += _changes(diffs, left_out, context)
+    parts.append(f"So far: {escaped(markdown.spending(result))}. Each beat and the audit are under Artifacts.")
+    shown = tuple(each for each, _ in diffs)
+    question = Question(result, result.cause, None, shown, bool(left_out), switches)
+    return Form(question, f"a person: {result.reason}", "\n\n".join(parts), _help_schema(context, question))
+
+
+def _signable(context: Context, result: Result) -> list[Signing]:
+    """List the open sign-offs and the unsigned tasks."""
+    store, tree = context.store, result.tree or ""
+    task = store.tasks.get(checklist.of(store.cursor).current)
+    goal = task_goals.for_a_task(store.file, task, ()).goal if task else store.file.goal
+    still_open = {row.id for row in result.requirements if row.status != "proved"}
+    found = [
+        Signing(each.id, tuple(each.statements), tree, each.required, f"Sign {each.id}", " · ".join(each.statements))
+        for each in goal.requirements
+        if each.statements and each.id in still_open
     ]
-    lines += [line for part in markdown.changes(result) for line in ("", part)] if result.patch else []
-    lines += [
-        "",
-        f"So far: {markdown.escaped(markdown.spending(result))}. Each beat and the audit are under Artifacts.",
+    for key, status in checklist.statuses(store.cursor, store.tasks).items():
+        if status == "unsigned":
+            task, why = store.tasks[key], checklist.of(store.cursor).records[key].no_test
+            found.append(Signing(TASK, (key,), tree, True, f"Sign task {task.id}", f"{task.title} · no test: {why}"))
+    return found
+
+
+def _in_brief(summary: str, content: str) -> str:
+    return content if content.count("\n") < _LINES_IN_SIGHT else folded(summary, content)
+
+
+def _changes(diffs: Sequence[tuple[Shown, str]], left_out: Sequence[Change], context: Context) -> list[str]:
+    parts = [f"**Changes that need a person, in {text.counted(len(diffs), 'file')}**"] if diffs else []
+    is_short = sum(diff.count("\n") for _, diff in diffs) <= 30
+    for shown, diff in diffs:
+        change = shown.change
+        about = [change.path, change.kind, text.listing(change.tests, 10), change.note]
+        summary = html.escape(text.one_line(" · ".join(filter(None, about)), 1000))
+        parts.append(folded(summary, text.fenced(diff, "diff"), is_open=is_short))
+    if left_out:
+        paths = [word for change in left_out for word in ("--path", change.path)]
+        command = shlex.join(["donewhen", "accept", str(context.store.file.path), *paths])
+        parts.append(
+            f"**This form has no room for {text.counted(len(left_out), 'more file')}, and does not accept "
+            f"{'it' if len(left_out) == 1 else 'them'}:** {text.listing([code(c.path) for c in left_out], 10)}."
+        )
+        parts += ["Once you accept those above, the next form shows what it can of the rest."] if diffs else []
+        if context.site.lasts:
+            parts.append(folded("To read and accept the rest in a terminal", text.fenced(text.safe(command), "sh")))
+    return parts
+
+
+def _field(kind: str, title: str, description: str) -> Schema:
+    """Return one field's schema. The UI shows its title and description as plain text."""
+    empty: dict[str, Schema] = {
+        "string": {"default": ""},
+        "integer": {"default": 0, "minimum": 0},
+        "boolean": {"default": False},
+    }
+    return {"type": kind, "title": text.safe(title), "description": text.safe(description), **empty[kind]}
+
+
+def _name_field(title: str, description: str) -> Schema:
+    return _field("string", title, description) | {"pattern": r"^$|\S"}
+
+
+def _help_schema(context: Context, question: Question) -> Schema:
+    budget, fields = context.store.cursor.budget, dict[str, Schema]()
+    if question.shown:
+        fields["accept"] = _name_field("Accept as", "Your name, to accept the changes shown above.")
+    for name, signing in question.switches.items():
+        fields[name] = _field("boolean", signing.title, signing.description)
+    if question.switches:
+        fields["sign_off"] = _name_field("Sign off as", "Your name, for what you have switched on.")
+    has_agents = bool(context.file.goal.agents)
+    if has_agents:
+        fields["guidance"] = _field("string", "Guidance", "Advice for the agent. It buys at least one more beat.")
+    fields["runs"] = _field("integer", "Runs", f"A new total of runs. 0 keeps it at {budget.runs:,}.")
+    if has_agents:
+        fields["tokens"] = _field("integer", "Tokens", f"A new total of tokens. 0 keeps it at {budget.tokens:,}.")
+    fields["give_up"] = _field("boolean", "Give up", "End this run, and change nothing. Otherwise the goal goes on.")
+    # A script may send the same fields to every form.
+    unseen = {f"^{name}$": {"type": kind} for name, kind in _HELP_FIELDS.items() if name not in fields}
+    schema: Schema = {"properties": fields, "patternProperties": unseen}
+    return schema | {"allOf": _name_goes_with_switches(list(question.switches))} if question.switches else schema
+
+
+def _name_goes_with_switches(switches: list[str]) -> list[Schema]:
+    """Return the rules by which the server refuses a switch with no name, and a name with all switches off.
+
+    The UI shows the refusal as "'X' is a required property", so X says what is lacking.
+    """
+    has_name = {"required": ["sign_off"], "properties": {"sign_off": {"minLength": 1}}}
+    none_is_on = {"properties": {name: {"const": False} for name in switches}}
+    all_are_off = none_is_on | {"required": switches}
+    return [
+        {"if": {"anyOf": [has_name, none_is_on]}, "else": {"required": ["Your name, under Sign off as"]}},
+        {"if": {"allOf": [has_name, all_are_off]}, "then": {"required": ["A switch for what you sign"]}},
     ]
-    signable = {f"sign_{files.digest(r.id, 8)}": r for r in goal.requirements if r.statements}
-    switches: dict[str, Any] = {name: _switch(requirement) for name, requirement in signable.items()}
-    form = create_model("Escalation", __base__=Escalation, **switches).with_initial_data(description="\n".join(lines))
-    answer = _wait(form, f"help-{lifts}", f"a person: {result.reason}", result, repo)
-    if not isinstance(answer, Escalation) or answer.give_up:
-        return None
-    who = answer.sign_off.strip()
-    return Request(
-        resume=True,
-        guidance=answer.guidance,
-        runs=answer.runs,
-        tokens=answer.tokens,
-        sign_as=who,
-        to_sign=tuple(requirement for name, requirement in signable.items() if who and getattr(answer, name)),
-        accept_as=answer.accept.strip(),
-        answered=True,
-    )

@@ -4,6 +4,7 @@ import contextlib
 import logging
 from collections.abc import Iterator
 from importlib import resources
+from pathlib import Path
 from typing import Any
 
 import httpx
@@ -12,18 +13,21 @@ from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
 from donewhen.errors import DonewhenError, UsageError
-from donewhen.goal.load import GoalFile
 from donewhen.report.observer import observer
 from donewhen.result import NotProved, Result
 from donewhen.sites import open_site
 from donewhen.state.prefect.embedded import describe_failure
-from donewhen.state.prefect.store import Store, store_of
+from donewhen.state.prefect.store import Store, open_api, store_of
 from donewhen.system import text
-from donewhen.tasks.publish import announce
+from donewhen.tasks.publish import announce, title_of
 
 FAULTS = (DonewhenError, OSError, httpx.HTTPError)
-"""What can go wrong through no fault of donewhen's own."""
+"""The errors that come from the user, the machine or the server, and not from a bug in donewhen."""
 
+_UI_ADJECTIVES = (
+    "Awesome Ergonomic Fantastic Generic Gorgeous Handcrafted Handmade Incredible Intelligent Licensed Practical "
+    "Refined Rustic Sleek Small Tasty Unbranded"
+)
 _GOING_ON = {
     "runs": "run it again with a higher total of `runs`",
     "tokens": "run it again with a higher total of `tokens`",
@@ -35,24 +39,25 @@ _GOING_ON = {
 def opened(goal: str, repo: str = "", ref: str = "") -> Iterator[Store]:
     """Open the goal's site and its state, and name the flow run for it."""
     observer().began(flow_run.id)
-    with open_site(goal, repo, ref) as site, store_of(site) as store:
-        if _is_made_up(flow_run.name):
-            store.api.client.set_flow_run_name(flow_run.id, _run_name(site.file, repo))
+    with contextlib.ExitStack() as stack:
+        name = text.printable(Path(goal).stem) or "goal"  # for a goal that cannot be opened
+        try:
+            store = stack.enter_context(store_of(stack.enter_context(open_site(goal, repo, ref))))
+            name = title_of(store)
+        finally:
+            if is_made_up(flow_run.name):
+                with open_api() as api:
+                    api.client.set_flow_run_name(flow_run.id, name)
         yield store
 
 
-def _is_made_up(name: str) -> bool:
-    """Whether it is one of Prefect's own: `brave-otter` from the server, or `Generic-Hare` from the UI's form."""
-    lists = [each for each in resources.files("coolname.data").iterdir() if each.name.endswith(".txt")]
-    known = {word for each in lists for word in each.read_text("utf-8").split()}
+def is_made_up(name: str) -> bool:
+    """Return whether Prefect made the name up: `brave-otter` on the server, or `Generic-Hare` in the UI's form."""
     first, _, animal = name.partition("-")
-    return animal.lower() in known and (first in known or (first.isalpha() and name.istitle()))
-
-
-def _run_name(file: GoalFile, repo: str | None) -> str:
-    if repo:
-        return f"{file.goal.id} · {text.without_credentials(repo).rstrip('/').rpartition('/')[2]}"
-    return f"{file.goal.id} · {text.printable(file.root.name)}" if file.goal.id == file.path.stem else file.goal.id
+    if first in _UI_ADJECTIVES.split():
+        return animal.isalpha() and animal.istitle() and len(animal) <= 6
+    lists = [each for each in resources.files("coolname.data").iterdir() if each.name.endswith(".txt")]
+    return {first, animal} <= {word for each in lists for word in each.read_text("utf-8").split()}
 
 
 def cause_of(error: BaseException) -> str:
@@ -60,7 +65,7 @@ def cause_of(error: BaseException) -> str:
 
 
 def failure(error: Exception, so_far: Result) -> Result:
-    """The result of a run that could not go on. Bad usage is the caller's to mend, so it is raised."""
+    """Return the result of a run that could not go on. Bad usage is the caller's to mend, so it is raised."""
     if isinstance(error, UsageError):
         announce(so_far.but(outcome="error", reason=cause_of(error)), None)
         raise error
@@ -87,7 +92,7 @@ def named_state(result: Result) -> State[Any]:
 
 
 def _is_news(record: logging.LogRecord) -> bool:
-    """Prefect logs the Failed state of a deployed run a second time, with a traceback."""
+    """Filter out the traceback with which Prefect logs the Failed state of a deployed run a second time."""
     return not (record.exc_info and isinstance(record.exc_info[1], NotProved))
 
 

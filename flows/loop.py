@@ -8,12 +8,12 @@ from prefect import flow
 from prefect.runtime import deployment
 
 from donewhen.errors import ApprovalError, UsageError
-from donewhen.flows import forms, parameters
+from donewhen.flows import forms, parameters, waiting
 from donewhen.flows.beats import approve, beats
 from donewhen.flows.checklist import work_through
 from donewhen.flows.drain import drain
 from donewhen.flows.lifecycle import FAULTS, failure, final_state, opened
-from donewhen.flows.takeover import closing_if_cut, take_over, take_request
+from donewhen.flows.takeover import closing_if_cut, take_consent, take_over, take_request
 from donewhen.report.observer import observer
 from donewhen.result import Result
 from donewhen.state.prefect.store import Store
@@ -47,27 +47,36 @@ def drain_inbox(
 
 
 def _attend(goal: str, request: Request, repo: str = "", ref: str = "", *, draining: bool = False) -> Result:
-    """Work on the goal. A deployed run asks a person when it must, and goes on with the answer."""
-    while True:
-        store, answer, fault = None, None, None
-        with contextlib.ExitStack() as stack:
-            try:
-                store = stack.enter_context(opened(goal, repo, ref))
+    """Work on the goal. A deployed run asks a person when it must, and starts here again with the answer."""
+    store, form = None, None
+    with contextlib.ExitStack() as stack:
+        try:
+            answer = waiting.answer() if deployment.id else None
+            store = stack.enter_context(opened(goal, repo, ref))
+            if isinstance(answer, Result):
+                store.load()  # for `notify`
+                result = answer
+            else:
+                request = answer or request
                 _refuse_misuse(store, request, draining=draining, repo=repo)
-                with store.held() as workspace, closing_if_cut(Context(store.file, store, workspace)) as context:
-                    result = _work(context, request)
-            except FAULTS as error:
-                so_far = store.result() if store else Result(goal=Path(goal).stem, outcome="new", reason="")
-                result, fault = failure(error, so_far), error
-            if store:
-                notify(store, result)
-        if deployment.id and isinstance(fault, ApprovalError) and fault.key:
-            answer = forms.ask_approval(fault, request, result, repo)
-        if deployment.id and store and result.outcome == "escalated":
-            answer = forms.ask_for_help(store.file.goal, result, store.cursor.requests.lifts, repo)
-        if answer is None:
-            return result
-        request = answer
+                result, form = _hold_and_work(store, request)
+        except FAULTS as error:
+            so_far = store.result() if store else Result(goal=Path(goal).stem, outcome="new", reason="")
+            result = failure(error, so_far)
+            if deployment.id and store and isinstance(error, ApprovalError) and error.key:
+                form = forms.for_approval(store.file.goal, error, request, result)
+        if store:
+            notify(store, result)
+    if form:
+        waiting.suspend(form, repo)
+    return result
+
+
+def _hold_and_work(store: Store, request: Request) -> tuple[Result, forms.Form | None]:
+    """Return the result, and the form if a person is to be asked, which needs the workspace for its diffs."""
+    with store.held() as workspace, closing_if_cut(Context(store.file, store, workspace)) as context:
+        result = _work(context, request)
+        return result, forms.for_help(context, result) if deployment.id and forms.needs_a_person(result) else None
 
 
 def _work(context: Context, request: Request) -> Result:
@@ -75,6 +84,9 @@ def _work(context: Context, request: Request) -> Result:
     if store.baseline and bool(store.cursor.checklist) != bool(store.file.goal.tasks):
         raise ApprovalError("a goal cannot gain or lose its task list. Undo that, give it another `id`, or reset it")
     take_over(context)
+    if request.answered and not request.resume:  # the stop stays, and the next form shows more changes
+        store.save(store.cursor, take_consent(context, request))
+        return store.result()
     if context.file.goal.tasks:
         work_through(context, request)
         return context.store.result()
@@ -88,7 +100,7 @@ def _work(context: Context, request: Request) -> Result:
 
 def _refuse_misuse(store: Store, request: Request, *, draining: bool, repo: str) -> None:
     goal, path = store.file.goal, store.file.path
-    if request.amend or request.resume:
+    if request.amend or request.resume or request.answered:
         store.refuse_from_inside("--amend" if request.amend else "resume")
     if draining and not goal.inbox:
         raise UsageError(f"{path} has no `inbox` to drain")

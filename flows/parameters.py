@@ -11,7 +11,7 @@ def _shown(title: str, help: str) -> Any:
 
 
 def _path(given: object) -> str:
-    """Python callers may pass a Path, and a pasted one may bring spaces along."""
+    """Return the path as text, without the spaces that pasting may have brought along."""
     return str(given) if os.path.isfile(str(given)) else str(given).strip()
 
 

@@ -1,4 +1,4 @@
-"""The three deployments for one goal, run with no checkout and no work pool."""
+"""Serves the three deployments for one goal, with no checkout and no work pool."""
 
 from typing import Any
 

@@ -7,13 +7,14 @@ from dataclasses import replace
 import httpx
 from prefect.runtime import flow_run
 
+from donewhen.baseline.baseline import Baseline
 from donewhen.errors import ApprovalError, BusyError
 from donewhen.flows.drain import release
 from donewhen.flows.lifecycle import FAULTS, cause_of
 from donewhen.loop.cursor import Cursor, Decision
 from donewhen.report.observer import observer
 from donewhen.system import text
-from donewhen.tasks import act, admit, judge
+from donewhen.tasks import act, admit, consent, judge
 from donewhen.tasks.admit import Request
 from donewhen.tasks.context import Context
 
@@ -44,16 +45,21 @@ def take_request(context: Context, request: Request) -> tuple[Cursor, bool]:
     if flow_run.id in cursor.requests.flow_runs and not request.answered:  # a retry starts with its old parameters
         request = Request(approve=request.approve, approved_key=request.approved_key)
     approving = admit.admit(context, baseline, cursor, request)
-    for requirement in request.to_sign:
-        store.sign(requirement.id, requirement.statements, request.sign_as, cursor.decision.stopped_on)
-    accepted = (
-        admit.accept_from_form(context, baseline, cursor, request.accept_as) if request.accept_as and baseline else None
-    )
+    accepted = take_consent(context, request)
     if (approving and baseline) or request.resume:
         cursor = cursor.lifted(flow_run.id).resumed(text.safe(request.guidance).strip(), request.runs, request.tokens)
     if request.resume:  # the answer must not be lost if the audit that follows is cut short
         store.save(cursor, accepted)
     return cursor, approving
+
+
+def take_consent(context: Context, request: Request) -> Baseline | None:
+    """Record what a person has signed in a form. Return the baseline to save, if they have accepted changes."""
+    for signing in request.to_sign:
+        context.store.sign(signing.requirement, signing.statements, request.sign_as, signing.tree)
+    if request.to_accept and context.store.baseline:
+        return consent.accepting(context, request.to_accept, request.accept_as)
+    return None
 
 
 @contextlib.contextmanager

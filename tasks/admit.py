@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from donewhen.baseline.authorship import still_standing
 from donewhen.baseline.baseline import Baseline, protect
 from donewhen.errors import ApprovalError
-from donewhen.goal.model import Requirement
 from donewhen.goal.terms import differences
 from donewhen.loop.cursor import Cursor
 from donewhen.report.contract import blind_limits, contract
@@ -14,6 +13,7 @@ from donewhen.report.observer import observer
 from donewhen.state import processes
 from donewhen.state.predecessors import predecessors
 from donewhen.system import files, text
+from donewhen.tasks.consent import Shown, Signing
 from donewhen.tasks.context import Context
 from donewhen.tasks.step import warn
 from donewhen.workspace import backup
@@ -30,16 +30,17 @@ class Request:
     runs: int = 0
     tokens: int = 0
     sign_as: str = ""
-    to_sign: tuple[Requirement, ...] = ()
+    to_sign: tuple[Signing, ...] = ()
     accept_as: str = ""
+    to_accept: tuple[Shown, ...] = ()
     approved_key: str = ""
-    """What a form showed them, which is all that they approved."""
+    """The key of the contract that a form showed, which is the only one that they approved."""
     answered: bool = False
-    """It comes from a form, and not from the run's parameters."""
+    """Whether the request comes from a form, and not from the run's parameters."""
 
 
 def admit(context: Context, baseline: Baseline | None, cursor: Cursor, request: Request) -> bool:
-    """Whether a person has approved a new goal, or changes to this one. Raises if they have yet to."""
+    """Return whether a person has just approved a new or changed goal. Raise if such an approval is lacking."""
     if baseline is None:
         _admit_new(context, cursor, request)
         return True
@@ -86,7 +87,7 @@ def _admit_new(context: Context, cursor: Cursor, request: Request) -> None:
 
 
 def _contract(context: Context, cursor: Cursor, news: str) -> tuple[str, str]:
-    """As Markdown, and a key that changes with all that is to be approved."""
+    """Return the contract as Markdown, and a key that changes whenever what is to be approved does."""
     protection = protect(context.file, context.workspace, context.workspace.survey())
     file = context.store.file
     key = files.digest(
@@ -104,7 +105,7 @@ def agents_work(context: Context, baseline: Baseline, cursor: Cursor) -> list[st
 
 
 def not_to_take_in(context: Context, baseline: Baseline, cursor: Cursor) -> set[str]:
-    """What an amendment leaves as the baseline has it. That includes work on paths that it may newly protect."""
+    """Return the paths that an amendment must not take in: an agent's work on what is, or may become, protected."""
     workspace, paths = context.workspace, set(agents_work(context, baseline, cursor))
     if cursor.commit and workspace.has(cursor.commit):
         worked_on = workspace.diff(baseline.commit, cursor.commit).keys() - baseline.protected.digests.keys()
@@ -113,16 +114,8 @@ def not_to_take_in(context: Context, baseline: Baseline, cursor: Cursor) -> set[
     return paths - {baseline.protected.goal_path}
 
 
-def accept_from_form(context: Context, baseline: Baseline, cursor: Cursor, who: str) -> Baseline:
-    """The form showed the tree on which the goal stopped, and that is all that can be accepted."""
-    if context.workspace.survey().id != cursor.decision.stopped_on:
-        warn("nothing is accepted, since the workspace has changed since the form was shown")
-        return baseline
-    return baseline.accepting(context.file.root, cursor.result().to_accept, who, cursor.last_audit.changes)
-
-
 def secure(context: Context, baseline: Baseline) -> None:
-    """See to it that nothing done in the workspace costs the goal its baseline. A clone's is on the remote."""
+    """Back the baseline up, so that nothing done in the workspace can lose it. A clone's is on the remote already."""
     if context.site.lasts:
         context.store.note_whereabouts()
         context.store.note_filters(context.workspace)

@@ -3,6 +3,7 @@
 import contextlib
 import contextvars
 import re
+import time
 from collections.abc import Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from uuid import UUID
@@ -14,7 +15,9 @@ from prefect.events import emit_event
 from prefect.runtime import flow_run
 
 from donewhen.agents.action import Action
-from donewhen.errors import BusyError
+from donewhen.errors import BusyError, UsageError
+from donewhen.goal import document
+from donewhen.goal.load import GoalFile
 from donewhen.goal.model import ACTION, PROTECTED_FILES, Goal
 from donewhen.loop.cursor import Beat, Cursor
 from donewhen.proof.rows import Audit
@@ -39,7 +42,7 @@ class Publisher(contextlib.ExitStack):
         self._sender = self.enter_context(ThreadPoolExecutor(1))
 
     def publish(self, stage: str, cursor: Cursor, audit: Audit, action: Action | None) -> None:
-        """`action` is the one whose beat this audit has ended."""
+        """Publish one audit. `action` is given if the audit ends that action's beat."""
         context = self._context
         _publish_findings(context, stage, cursor, audit)
         if action:
@@ -50,11 +53,11 @@ class Publisher(contextlib.ExitStack):
         self._progress.update(cursor.result())
         if cursor.decision.outcome != "running":
             result = cursor.result().but(outcome=cursor.decision.outcome, reason=cursor.decision.reason)
-            publish_audit(context.file.goal, result, audit, cursor.beats)
+            publish_audit(context.store, context.file.goal, result, audit, cursor.beats)
 
 
 class _Progress:
-    """The share of the goal's own required rows that are proved."""
+    """A progress bar that shows how many of the goal's own required rows are proved."""
 
     def __init__(self) -> None:
         self._id: UUID | None = None
@@ -83,30 +86,51 @@ def _publish_findings(context: Context, stage: str, cursor: Cursor, audit: Audit
     say(f"{stage} · {found or 'all proved'}")
 
 
-def _slug(goal: Goal) -> str:
-    return re.sub("[^a-z0-9]+", "-", goal.id.lower()).strip("-") or files.digest(goal.id)
+def _has_own_id(file: GoalFile) -> bool:
+    if file.goal.id != file.path.stem:
+        return True
+    try:
+        return document.read(file.path, lambda data: "id" in data)
+    except UsageError:  # an agent has broken or deleted the file
+        return False
+
+
+def title_of(store: Store) -> str:
+    """Return the goal's name in Prefect. It includes the project where the id alone would not tell goals apart."""
+    file, repo = store.file, text.without_credentials(store.site.repo)
+    if repo:
+        return f"{file.goal.id} · {repo.rstrip('/').rpartition('/')[2]}"
+    if _has_own_id(file):
+        return file.goal.id
+    return f"{file.goal.id} · {text.printable((file.users_folder or file.root).name)}"
+
+
+def artifact_key(kind: str, store: Store) -> str:
+    """Return the key under which the UI groups a goal's artifacts of one kind."""
+    name = store.file.goal.id if _has_own_id(store.file) else f"{title_of(store)} {store.key[:6]}"
+    return f"{kind}-{re.sub('[^a-z0-9]+', '-', name.lower()).strip('-') or files.digest(name)}"
 
 
 def _publish_beat(sender: Executor, context: Context, beat: Beat, action: Action, audit: Audit) -> None:
     if not action.run_id and not beat.files:  # a wait in which nothing happened
         return
-    goal, patch = context.file.goal, b""
+    patch = b""
     if beat.files:
         with contextlib.suppress(GitError):  # the agent may have pruned a tree
             patch = patch_to_read(context.workspace, action.started_on, action.ended_on or audit.tree.whole)
     artifact = ArtifactCreate(
         type="markdown",
-        key=f"beat-{beat.number}-{_slug(goal)}",
+        key=artifact_key(f"beat-{beat.number}", context.store),
         description=markdown.escaped(f"{heading(beat)} · {audit.verdict}"),
         data=as_markdown(beat, action, audit, patch),
         flow_run_id=flow_run.id,
     )
-    # Neither its time nor its fault is the beat's. A thread without our settings would start a server of its own.
+    # Sent aside, so that it cannot slow or fail the beat. Without our settings the thread would start its own server.
     sender.submit(contextvars.copy_context().run, context.store.api.client.create_artifact, artifact)
 
 
-def publish_audit(goal: Goal, result: Result, audit: Audit, beats: Sequence[Beat] = ()) -> None:
-    key = f"audit-{_slug(goal)}"
+def publish_audit(store: Store, goal: Goal, result: Result, audit: Audit, beats: Sequence[Beat] = ()) -> None:
+    key = artifact_key("audit", store)
     report = markdown.audit_report(goal, result, audit, beats)
     create_markdown_artifact(report, key=key, description=f"{markdown.escaped(goal.id)}: {result.outcome}")
 
@@ -118,9 +142,8 @@ def publish_list(context: Context, result: Result, audit: Audit | None) -> None:
     if audit:
         folder.write_reports(context.file, result, audit, beats, with_cursor=True)
     folder.write_list_report(file, result, report)
-    create_markdown_artifact(
-        report, key=f"tasks-{_slug(file.goal)}", description=f"{markdown.escaped(file.goal.id)}: {result.outcome}"
-    )
+    description = f"{markdown.escaped(file.goal.id)}: {result.outcome}"
+    create_markdown_artifact(report, key=artifact_key("tasks", context.store), description=description)
 
 
 def _labels(result: Result, repo: str | None) -> dict[str, str]:
@@ -137,20 +160,41 @@ def announce(result: Result, repo: str | None, event: str = "") -> None:
     emit_event(f"donewhen.goal.{event or result.outcome}", _labels(result, repo), payload=payload)
 
 
+def _proofs_of_the_loop(store: Store, ref: str | None) -> tuple[str, dict[str, dict[str, str | None]]]:
+    """If the loop has proved the goal, return a digest of that proof, and when and where each row was proved."""
+    goal, cursor, saves = store.file.goal, store.cursor, store.find("cursor-")
+    # A worker proves its branch, not every ref. A drain's proof is of one snapshot.
+    proves_the_same = (store.site.lasts or ref == f"donewhen/{goal.id}") and not goal.inbox
+    if not (saves and proves_the_same and cursor.standing.outcome == "proved"):
+        return "", {}
+    at = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(time.time() - saves[-1].age))
+    proved = [row.id for row in cursor.last_audit.requirements if row.status == "proved"]
+    proof = {"last_proved_at": at, "last_proved_tree": cursor.last_audit.tree}
+    return files.digest([cursor.last_audit.tree, cursor.beat_number]), {id: dict(proof) for id in proved}
+
+
 def announce_regressions(store: Store, result: Result, repo: str | None, ref: str | None) -> Result:
-    """The result comes back saying since when each requirement is broken, and which tree last proved it."""
+    """Emit an event for each requirement that has stopped being proved.
+
+    Return the result with a reason that says since when each is broken, and on which tree it was last proved.
+    """
     prefix, now = store.name(f"statuses-{files.digest(ref, 8)}-"), text.now()
     last, parts = records.latest(store.api, prefix)
     before, proofs, notes = parts.get("statuses", {}), parts.get("proofs", {}), []
+    loop, loops_proofs = _proofs_of_the_loop(store, ref)
+    if loop != parts.get("loop", ""):  # the loop's proof is newer than the last audit
+        before, proofs = before | dict.fromkeys(loops_proofs, "proved"), proofs | loops_proofs
     for row in result.requirements:
         if row.status == "proved":
             proofs[row.id] = {"last_proved_at": now, "last_proved_tree": result.tree}
         elif proof := proofs.get(row.id):
             since, tree = proof.setdefault("since", now), proof["last_proved_tree"][:10]
-            notes.append(f"{row.id} has been broken since {since}, and was last proved on the tree {tree}")
+            at = proof["last_proved_at"]
+            notes.append(f"{row.id} has been broken since {since}, and was last proved on the tree {tree} at {at}")
     told = result.but(reason="; ".join([result.reason, *notes[:5]]))
+    statuses = {row.id: row.status for row in result.requirements}
     try:
-        store.api.save(prefix, last, statuses={row.id: row.status for row in result.requirements}, proofs=proofs)
+        store.api.save(prefix, last, statuses=statuses, proofs=proofs, loop=loop)
     except BusyError:  # an audit that ran at the same time has announced them
         return told
     for row in result.requirements:

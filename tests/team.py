@@ -56,11 +56,16 @@ class Team:
         until(lambda: self.get(f"/flow_runs/{run}")["state_type"] not in UNDER_WAY, seconds, pause=0.5)
         return self.get(f"/flow_runs/{run}")["state_name"]
 
+    def form(self, run):
+        """Wait until the run's form is stored, and return the text above its fields."""
+        key = self.get(f"/flow_runs/{run}")["state"]["state_details"]["run_input_keyset"]["description"]
+        until(lambda: self.api.get(f"/flow_runs/{run}/input/{key}").is_success)
+        return self.get(f"/flow_runs/{run}/input/{key}")
+
     def answer(self, run, **form):
         state = self.get(f"/flow_runs/{run}")["state"]
-        schema = state["state_details"]["run_input_keyset"]["schema"]
-        until(lambda: self.api.get(f"/flow_runs/{run}/input/{schema}").is_success)
-        assert self.post(f"/flow_runs/{run}/resume", run_input=form)["status"] in ("ACCEPT", "REJECT")
+        self.form(run)
+        assert self.post(f"/flow_runs/{run}/resume", run_input=form)["status"] == "ACCEPT"
         until(lambda: self.get(f"/flow_runs/{run}")["state"]["id"] != state["id"])
         return self.settled(run)
 

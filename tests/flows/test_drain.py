@@ -118,3 +118,15 @@ def test_resetting_a_cursor_that_cannot_be_read_loses_no_input(spool, inbox):
         store.reset(print)
     kept = [path.read_bytes() for path in store.home.parent.glob("*.spool")]
     assert spool.read("in") == ITEMS and kept == ([b"a\n"] if inbox == "log" else [])
+
+
+def test_a_drain_that_waits_for_a_sign_off_goes_on_with_the_same_work_and_the_same_items(spool):
+    checks = [{"file": "out"}, 'grep -q "$DONEWHEN_SNAPSHOT_ID" out']
+    rows = [{"id": "r", "checks": checks}, {"id": "review", "checks": [{"signoff": "Read"}]}]
+    agent = f'echo "$DONEWHEN_SNAPSHOT_ID $N" > out; {SAY}'
+    spool.goal(requirements=rows, agent=agent, inbox={"path": "in", "set_aside": "bad", "batch": 1})
+    assert [counts(spool.drain()) for _ in "12"] == [("escalated", 0, 2)] * 2
+    with spool.store() as store:
+        store.sign("review", ["Read"], "Ann", store.status().tree)
+    assert (counts(spool.drain()), len(spool.calls)) == (("proved", 1, 1), 1)
+    assert (counts(spool.drain()), len(spool.calls)) == (("escalated", 0, 1), 2)

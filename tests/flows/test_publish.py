@@ -5,6 +5,10 @@ import pytest
 from donewhen.agents.action import Action
 from donewhen.loop.cursor import Beat
 from donewhen.report.beats import LONGEST_PATCH, as_markdown
+from donewhen.report.markdown import escaped
+from donewhen.result import RequirementResult, Result
+from donewhen.tasks.publish import announce_regressions, artifact_key
+from support import Project, ended
 
 
 def test_a_beats_patch_is_masked_and_then_cut(repo, monkeypatch):
@@ -18,9 +22,6 @@ def test_a_beats_patch_is_masked_and_then_cut(repo, monkeypatch):
 
 @pytest.mark.served
 def test_a_broken_requirement_keeps_its_date_and_its_last_proved_tree(repo):
-    from donewhen.result import RequirementResult, Result
-    from donewhen.tasks.publish import announce_regressions
-
     def audited(status, tree):
         row = RequirementResult(id="r", status=status, required=True, owner="", evidence="", next_action="")
         result = Result(goal="g", outcome="unproved", reason="", tree=tree, requirements=[row])
@@ -30,3 +31,36 @@ def test_a_broken_requirement_keeps_its_date_and_its_last_proved_tree(repo):
         assert audited("proved", "good") == ""
         assert "on the tree good" in (first := audited("missing", "bad"))
         assert audited("missing", "worse") == first
+
+
+@pytest.mark.served
+def test_the_first_audit_after_a_loops_proof_knows_of_that_proof(repo):
+    proved = ended(repo.goal({"file": "out"}, agent="echo a > out").run(), "proved")
+    repo.sh("rm out")
+    broken = ended(repo.audit(), "unproved")
+    with repo.store() as store:
+        store.load()
+        first = announce_regressions(store, broken, None, None).reason
+        assert "r has been broken since" in first and f"last proved on the tree {proved.tree[:10]}" in first
+
+
+def test_goals_with_no_id_have_artifacts_of_their_own(tmp_path):
+    def key(folder, fields=""):
+        project = Project(tmp_path / folder)
+        project.write({"goal.yaml": f"{fields}objective: Do it\nrequirements: [{{id: r, checks: [{{file: out}}]}}]"})
+        return artifact_key("audit", project.reader())
+
+    assert key("a") != key("b") and key("c").startswith("audit-goal-work-")
+    assert (key("d", "id: goal\n"), key("e", "id: My_shop\n")) == ("audit-goal", "audit-my-shop")
+
+
+@pytest.mark.parametrize(
+    ("words", "shown"),
+    [
+        ("See https://a.example/_b_?c=*&d.", "See `https://a.example/_b_?c=*&d`."),
+        ("(www.a.example/~b) _c_", r"(`www.a.example/~b`) \_c\_"),
+        ("http://a.example/b|`<c>", r"`http://a.example/b`\|\`&lt;c&gt;"),
+    ],
+)
+def test_a_url_is_shown_as_code_so_that_it_needs_no_backslashes(words, shown):
+    assert escaped(words) == shown

@@ -14,6 +14,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from donewhen.result import Result
 from support import (
     FIX,
     PYTEST,
@@ -47,8 +48,8 @@ def team(tmp_path_factory):
         "DONEWHEN_ALLOWED_REPOS": "http://127.0.0.1:*",
     }
     with started(["scripts/server.sh"], home / "log", cwd=REPOSITORY, env=env) as script:
-        until(lambda: f"http://127.0.0.1:{port}/v2/deployments" in (home / "log").read_text(), 300)
-        yield Team(f"http://127.0.0.1:{port}/api", home)
+        said = until(lambda: re.search(r"export PREFECT_API_AUTH_STRING=(.+)\n", (home / "log").read_text()), 300)
+        yield Team(f"http://127.0.0.1:{port}/api", home, said[1])
         its_own = psutil.Process(script.pid).children(recursive=True)
         script.terminate()  # the script alone, which must end the rest
         until(lambda: len(its_own) >= 2 and not any(is_alive(each.pid) for each in its_own), 60)
@@ -56,7 +57,20 @@ def team(tmp_path_factory):
 
 @pytest.fixture
 def project(team, tmp_path):
-    return Project(tmp_path, team.url).write(SHOP).commit()
+    project = Project(tmp_path, team.url)
+    project.env |= team.settings
+    return project.write(SHOP).commit()
+
+
+def test_the_server_wants_its_password_and_allows_no_other_origin(team):
+    origin = {"Origin": "https://example.com"}
+    replies = [
+        httpx.post(f"{team.url}/deployments/filter", headers=origin),
+        httpx.options(f"{team.url}/deployments/filter", headers=origin | {"Access-Control-Request-Method": "POST"}),
+        team.api.post("/deployments/filter", headers=origin),
+    ]
+    assert [reply.status_code for reply in replies] == [401, 400, 200]
+    assert not any("access-control-allow-origin" in reply.headers for reply in replies)
 
 
 def test_every_parameter_has_a_title_and_help(team):
@@ -79,7 +93,8 @@ def test_each_form_is_asked_once_and_a_waiting_run_holds_no_claim(team, project)
     assert (team.settled(run), project.calls) == ("Suspended", [])
     assert (team.answer(run, approve=True), len(project.calls)) == ("Suspended", 1)
     assert "Be brief." in project.envelope(1)
-    assert "which file?" in project.run().reason
+    assert project.json("status")["outcome"] == "escalated" and "which file?" in team.form(run)
+    assert team.post(f"/flow_runs/{run}/resume", run_input={"sign_off": "  "})["status"] == "REJECT"
     assert (team.answer(run, guidance="Write out."), len(project.calls)) == ("Suspended", 2)
     assert "Write out." in project.envelope(2)
     assert (team.answer(run, sign_off="A maintainer"), len(project.calls)) == ("Proved", 2)
@@ -98,13 +113,14 @@ def test_each_form_is_asked_once_and_a_waiting_run_holds_no_claim(team, project)
     until(lambda: team.events("donewhen.goal.proved", "forms"))
 
 
-def test_an_approval_holds_only_for_the_contract_that_was_shown_and_giving_up_ends_the_run(team, project):
-    run = team.start("goal-loop/run", project.goal(WROTE, agent="true").goal_file)
-    team.settled(run)
-    project.goal({"file": "other"}, agent="echo BLOCKED: no")
-    assert (team.answer(run, approve=True), project.calls) == ("Suspended", [])
-    assert team.answer(run, approve=True) == "Suspended"
-    assert (team.answer(run, give_up=True), project.calls) == ("Escalated", ["a"])
+def test_an_approval_holds_only_for_the_contract_that_was_shown(team, project):
+    project.goal(WROTE, agent="true", limits={"runs": 1}).cli("run", "--yes", code=3)
+    run = team.start("goal-loop/run", project.goal(WROTE, agent="echo a > out", limits={"runs": 2}).goal_file)
+    assert team.settled(run) == "Suspended" and "limits.runs: 1 → 2" in team.form(run)
+    project.goal(WROTE, agent="echo a > out", limits={"runs": 3})
+    assert (team.answer(run, approve=True), len(project.calls)) == ("Suspended", 1)
+    assert "limits.runs: 1 → 3" in team.form(run)
+    assert team.answer(run, approve=True) == "Proved"
 
 
 def test_cancel_ends_the_agent_and_retry_goes_on_from_the_cursor(team, project):
@@ -116,14 +132,6 @@ def test_cancel_ends_the_agent_and_retry_goes_on_from_the_cursor(team, project):
     until(lambda: not is_alive(pid))
     team.post(f"/flow_runs/{run}/set_state", state={"type": "SCHEDULED", "name": "AwaitingRetry"}, force=True)
     assert (team.settled(run), (project.root / "out").read_text()) == ("Proved", "2\n")
-
-
-def test_a_deployed_drain(team, project):
-    project.write({"in/1": "one"}).goal(WROTE, agent=f"echo a > out; echo '{RECORD}'", inbox="in")
-    run = team.start("drain-inbox/drain", project.goal_file, approve=True)
-    assert team.settled(run) == "Proved"
-    assert team.get(f"/flow_runs/{run}")["state"]["message"].endswith("(1 acknowledged, 0 pending)")
-    assert team.settled(team.start("drain-inbox/drain", project.goal_file)) == "Idle"
 
 
 def test_a_regression_is_announced_once_and_the_example_automation_sends_it(team, project):
@@ -138,8 +146,8 @@ def test_a_regression_is_announced_once_and_the_example_automation_sends_it(team
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Webhook) as site:
         threading.Thread(target=site.serve_forever, daemon=True).start()
         team.command("python", "examples/notify.py", f"http://127.0.0.1:{site.server_port}/")
-        project.write({"out": "a"}).goal(WROTE, id="watched")
-        assert team.settled(team.start("completion-audit/audit", project.goal_file)) == "Proved"
+        project.goal(WROTE, agent="echo a > out", id="watched")
+        assert team.settled(team.start("goal-loop/run", project.goal_file, approve=True)) == "Proved"
         project.sh("rm out")
         assert [team.settled(team.start("completion-audit/audit", project.goal_file)) for _ in "12"] == ["Unproved"] * 2
         assert posts.get(timeout=120) == "watched: donewhen.requirement.regressed r\nout does not exist"
@@ -214,20 +222,12 @@ def test_a_form_goes_through_while_beats_keep_the_database_busy(team, project):
     project.goal("cat n; false", agent='echo $N | tee n > "$SIDE/up"', limits={"runs": 999})
     with project.start("run", "--yes"):
         project.heard("up")
-        assert {httpx.post(path, json=later, timeout=60).status_code for _ in range(60)} == {201}
+        assert {httpx.post(path, json=later, auth=team.api.auth, timeout=60).status_code for _ in range(60)} == {201}
 
 
-def test_an_amended_goals_form_says_what_changed(team, project):
-    project.goal(WROTE, agent="true", limits={"runs": 1}).cli("run", "--yes", code=3)
-    run = team.start("goal-loop/run", project.goal(WROTE, agent="echo a > out", limits={"runs": 2}).goal_file)
-    assert team.settled(run) == "Suspended"
-    key = team.get(f"/flow_runs/{run}")["state"]["state_details"]["run_input_keyset"]["description"]
-    assert "limits.runs: 1 → 2" in until(lambda: team.api.get(f"/flow_runs/{run}/input/{key}").json())
-    assert team.answer(run, approve=True) == "Proved"
-
-
-def test_a_bad_goal_file_is_announced(team, project):
-    team.settled(team.start("goal-loop/run", project.write({"bad.yaml": "objective: ["}).root / "bad.yaml"))
+def test_a_bad_goal_file_is_announced_and_its_run_is_named(team, project):
+    run = team.start("goal-loop/run", project.write({"bad.yaml": "objective: ["}).root / "bad.yaml")
+    assert (team.settled(run), team.get(f"/flow_runs/{run}")["name"]) == ("Failed", "bad")
     assert "bad.yaml" in until(lambda: team.events("donewhen.goal.error", "bad"))[0]["payload"]["reason"]
 
 
@@ -242,15 +242,30 @@ class Ui:
         self.page.screenshot(path=self.shots / f"{name}.png")
 
     def form(self, run):
+        self.team.form(run)
         self.open(f"runs/flow-run/{run}")
         self.page.get_by_role("button", name="Open menu").first.click()
         self.page.get_by_role("menuitem", name="Resume").click()
-        return self.page.get_by_role("dialog")
+        form = self.page.get_by_role("dialog", name="Resume Flow Run")
+        expect(form.get_by_text("needs you")).to_be_visible()
+        return form
+
+    def decide(self, form, choice):
+        form.get_by_label("Your decision").click()
+        self.page.get_by_role("option", name=choice).click()
+
+    def resume(self):
+        with self.page.expect_response(re.compile("/resume")) as reply:
+            self.page.get_by_role("dialog").get_by_role("button", name="Resume").click()
+        return reply.value.json()["status"]
 
     def submit(self, run):
-        with self.page.expect_response(re.compile("/resume")):
-            self.page.get_by_role("dialog").get_by_role("button", name=re.compile("Submit|Resume")).click()
+        assert self.resume() == "ACCEPT"
         return self.team.settled(run)
+
+    def is_refused(self, lacking):
+        assert self.resume() == "REJECT"
+        expect(self.page.get_by_text(f"{lacking}' is a required")).to_be_visible()
 
 
 @pytest.fixture
@@ -262,10 +277,15 @@ def ui(team, tmp_path):
         browser = playwright.chromium.launch(
             executable_path=chromium, args=["--disable-background-networking", "--disable-quic"]
         )
-        page = browser.new_page(viewport={"width": 1280, "height": 900})
+        page = browser.new_page(viewport={"width": 1280, "height": 720})
         page.set_default_timeout(90_000)
         page.route(lambda url: "//127.0.0.1:" not in url, lambda route: route.abort())
-        yield Ui(team, page, Path(os.environ.get("SCREENSHOTS", tmp_path)))
+        ui = Ui(team, page, Path(os.environ.get("SCREENSHOTS", tmp_path)))
+        ui.open("login")
+        page.locator("input[type=password]").fill(team.settings["PREFECT_API_AUTH_STRING"])
+        page.keyboard.press("Enter")
+        page.wait_for_url(lambda url: "login" not in url)
+        yield ui
         browser.close()
 
 
@@ -288,7 +308,7 @@ def test_in_a_browser_a_run_is_started_approved_and_read(team, project, ui):
 
     form = ui.form(run)
     expect(form.get_by_text("Make total() count every price.").first).to_be_visible()
-    form.get_by_role("switch").click()
+    ui.decide(form, "Approve")
     ui.shoot("approve")
     assert ui.submit(run) == "Proved"
     assert team.events("donewhen.goal.waiting", "shop")
@@ -310,35 +330,85 @@ def test_in_a_browser_a_run_is_started_approved_and_read(team, project, ui):
     ui.shoot("audit")
 
 
-def test_in_a_browser_a_long_contract_leaves_the_switch_in_sight_and_retry_asks_again(team, project, ui):
-    project.goal(requirements=[{"id": f"r{n}", "checks": [{"file": f"out{n}"}]} for n in range(40)], id="goal")
+def test_in_a_browser_a_long_contract_leaves_the_choice_in_sight_and_retry_asks_again(team, project, ui):
+    rows = [{"id": f"r{n}", "checks": [{"file": f"out{n}"}]} for n in range(40)]
+    objective = "Mend _a_ and *b*, as https://a.example/_c_?d=*&e says."
+    project.goal(requirements=rows, objective=objective + " And more." * 100, id="long")
     run = team.start("goal-loop/run", project.goal_file)
-    assert (team.settled(run), team.get(f"/flow_runs/{run}")["name"]) == ("Suspended", "goal · work")
+    assert team.settled(run) == "Suspended"
     form = ui.form(run)
-    expect(form.get_by_role("switch")).to_be_in_viewport()
-    form.get_by_text("Read all of it").click()
+    expect(form.get_by_label("Your decision")).to_be_in_viewport(ratio=1)
+    assert objective in form.inner_text() and not form.get_by_role("link").count()
+    ui.is_refused("approve")
+    form.get_by_text("Read the contract").click()
     expect(form.get_by_text("out39")).to_be_visible()
+    ui.decide(form, "Decline")
     assert ui.submit(run) == "NeedsApproval"
+    assert team.get(f"/flow_runs/{run}")["state"]["message"] == "a person declined the contract, so nothing was run"
     team.post(f"/flow_runs/{run}/set_state", state={"type": "SCHEDULED", "name": "AwaitingRetry"}, force=True)
     assert team.settled(run) == "Suspended"
 
 
-def test_in_a_browser_a_change_is_accepted_and_only_what_is_switched_on_is_signed(team, project, ui):
-    rows = [{"id": "r", "checks": [PYTEST]}, {"id": "review", "checks": [{"signoff": "I read it."}]}]
+def test_in_a_browser_an_exhausted_runs_change_is_accepted_and_what_is_switched_on_is_signed(team, project, ui):
+    rows = [{"id": "tests", "checks": [PYTEST]}, {"id": "review", "checks": [{"signoff": "I read it."}]}]
     rows += [{"id": "legal", "required": False, "checks": [{"signoff": "Legal agrees"}]}]
-    project.goal(requirements=rows, agent=f"{WEAKEN}; echo 'BLOCKED: the total is 3 now.'")
+    project.goal(requirements=rows, agent=WEAKEN, limits={"runs": 1}, id="totals")
     run = team.start("goal-loop/run", project.goal_file, approve=True)
     assert team.settled(run) == "Suspended"
-    assert team.post(f"/flow_runs/{run}/resume", run_input={"sign_off": "  "})["status"] == "REJECT"
-    assert team.get(f"/flow_runs/{run}")["state_name"] == "Suspended"
     form = ui.form(run)
-    for words in ("Legal agrees.", "+    assert total([1, 2, 4]) == 3"):
-        expect(form.get_by_text(words)).to_be_visible()
-    assert "3 now." in form.inner_text() and "now.." not in form.inner_text()
+    expect(form.get_by_text("+    assert total([1, 2, 4]) == 3")).to_be_visible()
     form.get_by_label("Accept as").fill("A maintainer")
+    ui.shoot("accept")
+    form.get_by_role("switch", name="Sign review").click()
+    ui.is_refused("Your name, under Sign off as")
     form.get_by_label("Sign off as").fill("A maintainer")
-    assert ui.submit(run) == "Proved"
-    with project.store() as store:
-        result = store.status()
+    assert (ui.submit(run), len(project.calls)) == ("Proved", 1)
+    result = Result(**project.json("status"))
     assert (row(result, "review").status, row(result, "legal").status) == ("proved", "missing")
     assert "accepted by A maintainer" in row(result, "protected-files").evidence
+
+
+def test_in_a_browser_a_drain_is_given_up_and_the_next_is_guided_and_signed(team, project, ui):
+    rows = [{"id": "r", "checks": [WROTE]}, {"id": "review", "checks": [{"signoff": "Read"}]}]
+    agent = f"[ $N -lt 3 ] && echo 'BLOCKED: how?' || {{ echo $N > out; echo '{RECORD}'; }}"
+    project.write({"in/1": "one"}).goal(requirements=rows, agent=agent, inbox="in")
+    run = team.start("drain-inbox/drain", project.goal_file, approve=True)
+    assert team.settled(run) == "Suspended"
+    ui.form(run).get_by_role("switch", name="Give up").click()
+    assert (ui.submit(run), len(project.calls), list(project.read("in"))) == ("Escalated", 1, ["1"])
+
+    run = team.start("drain-inbox/drain", project.goal_file)
+    assert team.settled(run) == "Suspended"
+    form = ui.form(run)
+    form.get_by_label("Guidance").fill("Write out.")
+    form.get_by_label("Runs").fill("7")
+    assert (ui.submit(run), len(project.calls)) == ("Suspended", 3) and "Write out." in project.envelope(3)
+    form = ui.form(run)
+    expect(form.get_by_text("0 keeps it at 7.")).to_be_visible()
+    form.get_by_role("switch", name="Sign review").click()
+    form.get_by_label("Sign off as").fill("A maintainer")
+    assert (ui.submit(run), len(project.calls)) == ("Proved", 3)
+    assert team.get(f"/flow_runs/{run}")["state"]["message"].endswith("(1 acknowledged, 0 pending)")
+
+
+def test_in_a_browser_tasks_show_as_they_go_and_one_is_signed(team, project, ui):
+    waits = 'until [ -e "$SIDE/go" ]; do sleep 0.1; done'
+    agent = f"if [ $N = 1 ]; then {FIX}; else {waits}; echo hi > GUIDE; echo 'NO TEST: it is prose'; fi"
+    project.write({"tasks.md": "- [ ] Count every price\n- [ ] Write the guide\n"})
+    project.goal(PYTEST | {"fail_to_pass": True}, agent=agent, tasks="tasks.md", id="release").commit()
+    run = team.start("goal-loop/run", project.goal_file, approve=True)
+    until(lambda: len(project.calls) == 2, 240)
+    ui.open(f"runs/flow-run/{run}")
+    ui.page.get_by_role("tab", name="Subflow Runs").click()
+    for name in ("task 1 · Count every price", "task 2 · Write the guide"):
+        expect(ui.page.get_by_role("link", name=name)).to_be_visible()
+    (project.side / "go").touch()
+    assert team.settled(run) == "Suspended"
+    form = ui.form(run)
+    expect(form.get_by_role("cell", name="Count every price")).to_be_visible()
+    ui.shoot("tasks")
+    form.get_by_label("Sign off as").fill("A maintainer")
+    ui.is_refused("A switch for what you sign")
+    form.get_by_role("switch", name="Sign task 2").click()
+    assert (ui.submit(run), len(project.calls)) == ("Proved", 2)
+    assert "[ ]" not in (project.root / "tasks.md").read_text()

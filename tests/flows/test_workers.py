@@ -10,7 +10,7 @@ import pytest
 
 from donewhen.errors import UsageError
 from donewhen.state import processes
-from support import Project, ended, free_port, is_alive, prefect_server, started, until
+from support import BIN, Project, ended, free_port, is_alive, prefect_server, started, until
 from team import Team, postgresql
 
 pytestmark = pytest.mark.served
@@ -43,6 +43,24 @@ def test_another_clone_goes_on_from_the_pushed_beat(repo):
     ended(repo.run(**where), "needs-approval")
     assert ended(repo.run(amend=True, **where), "exhausted").requirements[0].status == "weak"
     assert [row.status for row in ended(repo.run(**where), "exhausted").requirements] == ["weak", "proved", "proved"]
+
+
+def test_a_goal_on_a_worker_is_followed_told_and_stopped_from_a_checkout(repo):
+    agent = f"""{STEP}; echo 'I counted.'; echo up > "$SIDE/up"; until [ -e "$SIDE/go" ]; do sleep 0.1; done"""
+    where, seen = pushed(repo.goal(COUNT.format(2), agent=agent)), repo.side / "followed"
+    repo.sh(f"git remote add origin {where['repo']}")
+    code = f"from donewhen.flows import goal_loop; goal_loop(approve=True, return_state=True, **{where})"
+    with started([sys.executable, "-c", code], repo.side / "log", env=repo.env) as worker:
+        repo.heard("up")
+        with started([BIN / "donewhen", "log", "--follow"], seen, cwd=repo.root, env=repo.env) as follower:
+            until(lambda: "I counted" in seen.read_text())
+            repo.cli("tell", "Count on.", code=0)
+            repo.sh("git remote remove origin")
+            assert "will stop" in repo.cli("stop", "--repo", where["repo"], code=0).stdout
+            (repo.side / "go").touch()
+            assert (worker.wait(120), follower.wait(120)) == (0, 0)
+    assert "a person asked it to stop" in seen.read_text()
+    assert ended(repo.run(**where), "proved").iteration == 2 and "Count on." in repo.envelope(2)
 
 
 def test_an_ignored_file_that_was_asked_for_is_pushed_whatever_the_remote_is_called(repo):

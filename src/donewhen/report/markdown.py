@@ -12,16 +12,29 @@ from donewhen.result import RequirementResult, Result
 from donewhen.system import text
 
 _HOW = {"A": "added", "D": "deleted"}
-_SPECIAL = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|(?<=^\d)[.)](?!\d)")
+_URL = r"(?<![A-Za-z])(?i:https?://|www\.)[^\s`|<>]*[^\s`|<>.,:;!?)'\"]"
+_SPECIAL = re.compile(rf"({_URL})|[&<>\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|(?<=^\d)[.)](?!\d)")
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 
 
 def escaped(words: str) -> str:
-    words = _SPECIAL.sub(r"\\\g<0>", " ".join(text.safe(words).split()))
-    return words.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    """Return Markdown that reads as the words do, on one line."""
+    return _SPECIAL.sub(_harmless, " ".join(text.safe(words).split()))
+
+
+def _harmless(found: re.Match[str]) -> str:
+    if url := found[1]:  # a bare URL would become a link, in which backslashes show
+        return f"`{url}`"
+    return _ENTITIES.get(found[0], f"\\{found[0]}")
+
+
+def folded(summary: str, content: str, *, is_open: bool = False) -> str:
+    """Return a section that a click on `summary`, which is HTML, folds and unfolds."""
+    return f"<details{' open' if is_open else ''}><summary>{summary}</summary>\n\n{content}\n\n</details>"
 
 
 def sentence(words: str) -> str:
-    """Escaped, and with one mark at its end."""
+    """Return the words escaped, with one punctuation mark at their end."""
     words = escaped(words)
     return words if words.endswith((".", "?", "!", "…", "。")) else f"{words}."
 
@@ -46,7 +59,7 @@ def spending(result: Result) -> str:
 
 
 def status_table(result: Result) -> str:
-    """With nothing left to do, it says nothing of who is to do it."""
+    """Return the table of requirements. It has the owner and the next action only if some row is open."""
     width = 3 if all(row.status == "proved" for row in result.requirements) else 5
     cells = ([_name(r), r.status, r.evidence, r.owner, r.next_action][:width] for r in result.requirements)
     return _table(["requirement", "status", "evidence", "owner", "next action"][:width], cells)
@@ -91,7 +104,7 @@ def _beats(beats: Sequence[Beat], hidden: list[str]) -> list[str]:
 
 
 def audit_report(goal: Goal, result: Result, audit: Audit, beats: Sequence[Beat] = ()) -> str:
-    """It also serves as the text of a pull request."""
+    """Return the report of one audit, which also serves as the text of a pull request."""
     baseline = f"baseline `{audit.baseline}`" if audit.baseline else "no baseline, so nothing is protected"
     facts = [f"Tree `{audit.tree.id}`", baseline]
     facts += [spending(result)] if result.iteration else []
@@ -137,5 +150,5 @@ def _finding(finding: Finding) -> list[str]:
     if not verdict.detail:
         return [line]
     if verdict.status == "proved":
-        return [line, "<details><summary>Output</summary>", text.fenced(verdict.detail), "</details>"]
+        return [line, folded("Output", text.fenced(verdict.detail))]
     return [line, text.fenced(verdict.detail)]

@@ -1,0 +1,79 @@
+"""What a person consents to in a form: the changes that they were shown, and the sign-offs that they switched on."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from donewhen.baseline.baseline import Baseline
+from donewhen.proof.patch import LARGEST_FILE, patch
+from donewhen.result import Change
+from donewhen.system import files, text
+from donewhen.tasks.context import Context
+from donewhen.tasks.step import warn
+
+MOST_FILES, MOST_CHARACTERS = 200, 500_000
+
+
+@dataclass(frozen=True)
+class Shown:
+    """A change whose whole diff a form has shown."""
+
+    change: Change
+    digest: str
+    """The digest of its content at that time."""
+
+
+@dataclass(frozen=True)
+class Signing:
+    """A sign-off or a task that a form offers to sign."""
+
+    requirement: str
+    statements: tuple[str, ...]
+    tree: str
+    is_required: bool
+    title: str
+    description: str
+
+
+def changes_to_show(context: Context, changes: Iterable[Change]) -> tuple[list[tuple[Shown, str]], list[Change]]:
+    """Return the changes that need a person and fit in a form, each with its diff, and those that do not fit."""
+    baseline, workspace = context.baseline, context.workspace
+    diffs, left_out, room = list[tuple[Shown, str]](), list[Change](), MOST_CHARACTERS
+    for change in filter(lambda change: change.needs_person, changes):
+        paths, gone = _real_paths(context, change.path), change.tests if change.kind == "removed" else []
+        if all(baseline.accepted_by(workspace.root, path, gone) for path in paths):
+            continue
+        # Taken before the diff, so that an edit made in between is not accepted.
+        shown, diff = Shown(change, _digest(context, paths)), patch(workspace, baseline.commit, paths)
+        is_huge = any(len(workspace.read(None, path) or b"") > LARGEST_FILE for path in paths)
+        if is_huge or len(diff) > room or len(diffs) == MOST_FILES:
+            left_out.append(change)
+        else:
+            diffs.append((shown, diff))
+            room -= len(diff)
+    return diffs, left_out
+
+
+def accepting(context: Context, shown: Sequence[Shown], who: str) -> Baseline:
+    """Return the baseline with those of the changes accepted that are still as the form showed them."""
+    unchanged = []
+    for each in shown:
+        paths = _real_paths(context, each.change.path)
+        if _digest(context, paths) == each.digest:
+            unchanged += paths
+        else:
+            warn(f"{each.change.path} is not accepted, since it has changed since the form was shown")
+    return context.baseline.accepting(context.file.root, unchanged, who, [each.change for each in shown])
+
+
+def _real_paths(context: Context, shown: str) -> list[str]:
+    """Return the paths behind one in which a secret may be masked."""
+    if text.MASK not in shown:
+        return [shown]
+    found = context.baseline.compare(context.workspace, context.workspace.survey())
+    known = {*found.diff, *found.drift, *found.added_tests, *context.baseline.protected.digests}
+    return sorted(path for path in known if text.safe(path) == shown) or [shown]
+
+
+def _digest(context: Context, paths: list[str]) -> str:
+    protected = context.baseline.protected
+    return files.digest([protected.digest(context.file.root, path) for path in paths])
