@@ -114,14 +114,16 @@ def for_help(context: Context, result: Result) -> Form:
     """Build the form for a goal that has stopped, with the fields that apply to it."""
     diffs, left_out = consent.changes_to_show(context, result.changes)
     switches = {f"sign_{files.digest(each.title, 8)}": each for each in _signable(context, result)}
-    parts = [f"**{escaped(result.goal)} needs you:** {markdown.sentence(result.reason)}"]
+    parts = [
+        f"**{escaped(result.goal)} needs you:** {markdown.sentence(result.reason)}",
+        f"So far: {escaped(markdown.spending(result))}. The beats are under Artifacts. **Scroll down to answer.**",
+    ]
     if result.tasks:
         parts.append(_in_brief(text.counted(len(result.tasks), "task"), markdown.tasks_table(result)))
     if rows := [row for row in result.requirements if row.required and row.status != "proved"]:
         lines = "\n".join(f"- **{escaped(row.id)}** is {row.status}: {escaped(row.evidence)}" for row in rows)
         parts.append(_in_brief(text.counted(len(rows), "open requirement"), lines))
     parts += _changes(diffs, left_out, context)
-    parts.append(f"So far: {escaped(markdown.spending(result))}. Each beat and the audit are under Artifacts.")
     shown = tuple(each for each, _ in diffs)
     question = Question(result, result.cause, None, shown, bool(left_out), switches)
     return Form(question, f"a person: {result.reason}", "\n\n".join(parts), _help_schema(context, question))
@@ -189,7 +191,8 @@ def _help_schema(context: Context, question: Question) -> Schema:
     if question.shown:
         fields["accept"] = _name_field("Accept as", "Your name, to accept the changes shown above.")
     for name, signing in question.switches.items():
-        fields[name] = _field("boolean", signing.title, signing.description)
+        note = "" if signing.is_required else " (The goal can be proved without this.)"
+        fields[name] = _field("boolean", signing.title, signing.description + note)
     if question.switches:
         fields["sign_off"] = _name_field("Sign off as", "Your name, for what you have switched on.")
     has_agents = bool(context.file.goal.agents)

@@ -239,7 +239,7 @@ class Ui:
         self.page.goto(f"{self.team.url.removesuffix('/api')}/v2/{path}")
 
     def shoot(self, name):
-        self.page.screenshot(path=self.shots / f"{name}.png")
+        self.page.screenshot(path=self.shots / f"{name}.png", animations="disabled")
 
     def form(self, run):
         self.team.form(run)
@@ -358,6 +358,7 @@ def test_in_a_browser_an_exhausted_runs_change_is_accepted_and_what_is_switched_
     form = ui.form(run)
     expect(form.get_by_text("+    assert total([1, 2, 4]) == 3")).to_be_visible()
     form.get_by_label("Accept as").fill("A maintainer")
+    form.get_by_label("Accept as").evaluate("field => field.scrollIntoView(false)")
     ui.shoot("accept")
     form.get_by_role("switch", name="Sign review").click()
     ui.is_refused("Your name, under Sign off as")
