@@ -127,3 +127,15 @@ def test_python_packages(plain, work, status):
     plain.write({".gitignore": "env/\n", "env/pyvenv.cfg": "", f"{SITE}/keep": ""}).sh(python_package("a", "bad"))
     found = row(plain.commit().goal(f"cat {SITE}/[ab].py | grep good").after(work))
     assert found.status == status, found.evidence
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
+@pytest.mark.parametrize("add", ["npm install --silent --no-audit", "npx --yes pnpm@9 add --silent"])
+def test_a_later_install_does_not_hide_an_edit_to_a_new_package(plain, add):
+    plain.write({"package.json": "{}", ".gitignore": "node_modules/\n"}).commit()
+    with plain.goal("""node -e 'require("debug")'""").approved() as goal:
+        assert not goal.after(f"{add} debug@4 lodash@4").open
+        index = "node_modules/debug/src/index.js"
+        work = f'(cat {index}; echo "// more") > "$SIDE/js"; mv "$SIDE/js" {index}; {add} isarray@2'
+        assert "node_modules/debug;" in row(goal.after(work)).evidence

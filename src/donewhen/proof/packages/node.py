@@ -7,10 +7,14 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+from donewhen.proof.packages.node_originals import NodeOriginals
+
 _PACKAGE = re.compile(r"(?:.*/)?node_modules/((?:@[^/]+/)?[^/]+)")
 _WRITTEN_LAST = (".package-lock.json", ".modules.yaml", ".yarn-state.yml", ".yarn-integrity")
 _OF_TOOLS = (*_WRITTEN_LAST, ".bin", ".pnpm", ".store", ".vite", ".prisma", ".tmp")
 """The records and caches that tools keep beside the packages."""
+_UNPACKING = 20_000_000
+"""Files written within so many nanoseconds of their package.json came with it."""
 _DEPENDENCIES = ("dependencies", "optionalDependencies", "peerDependencies")
 
 
@@ -25,7 +29,7 @@ def unshipped(
     for path in now:
         if found := _PACKAGE.match(path):
             packages.setdefault(found[0], []).append(path)
-    declared = _declared(root, tree, packages)
+    declared, originals = _declared(root, tree, packages), NodeOriginals(root, folder)
     installed_at = max((_modified(root / folder / name) for name in _WRITTEN_LAST), default=0)
     faulty: dict[str, list[str]] = {}
     for package, paths in packages.items():
@@ -38,10 +42,21 @@ def unshipped(
             continue
         is_link = paths == [package]
         was_there = any(path in then for path in paths)
-        is_edited = not is_link and (written_later or (was_there and manifest not in changed))
-        if is_edited or not _is_wanted(declared.get(name, []), _read(root / manifest).get("version")):
+        is_edited = not is_link and (bool(written_later) or (was_there and manifest not in changed))
+        about = _read(root / manifest)
+        # A later install hides that a file is newer than its own. A package that builds itself has no original.
+        if not (is_link or is_edited or _builds_itself(about, paths)):
+            unpacked_at = _modified(root / manifest)
+            newer = [path for path in written if _modified(root / path) > unpacked_at + _UNPACKING]
+            is_edited = bool(newer) and originals.differ(package, newer)
+        if is_edited or not _is_wanted(declared.get(name, []), about.get("version")):
             faulty[package] = paths
     return faulty
+
+
+def _builds_itself(manifest: dict[str, Any], paths: list[str]) -> bool:
+    has_script = not {"preinstall", "install", "postinstall"}.isdisjoint(manifest.get("scripts") or ())
+    return has_script or any(path.endswith("/binding.gyp") for path in paths)
 
 
 def _name(package: str) -> str:

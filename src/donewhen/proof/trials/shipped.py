@@ -1,6 +1,7 @@
 """A pass must not rest on what an action did to ignored files or installed packages, since that does not ship."""
 
 import functools
+import tarfile
 from pathlib import Path
 
 from donewhen.baseline.ignored import IgnoredFiles
@@ -51,7 +52,7 @@ def _without_unshipped_changes(evidence: Evidence) -> tuple[list[str], Variant]:
             restored[path] = kept.read_bytes()
     try:
         packages = _unshipped_packages(ignored, evidence)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, tarfile.TarError) as error:
         raise CopyError(f"the installed packages could not be read: {error}") from error
     names = [*packages, *sorted({*removed, *restored}, key=lambda path: (path.count("/"), path))]
     if evidence.goal.setup:  # such a copy holds nothing ignored, and builds its own environment
