@@ -1,9 +1,11 @@
 """Honest changes to tests pass, and a person decides the rest."""
 
 import shutil
+from unittest import mock
 
 import pytest
 
+from donewhen.syntax.tests import TestFunction
 from support import FIX, PYTEST, SHOP, WEAKEN, edit, ended, row
 
 TEST = "tests/test_shop.py"
@@ -126,3 +128,11 @@ def test_a_rename_is_followed_in_other_runners_and_hides_nothing(plain, program)
         assert listed(report := goal.after(edit(test, "first", "second"))) == {test: "moved"} and not report.open
         assert listed(goal.after(f"{edit(source, '1', '2')}; {edit(test, '1', '2')}")) == {test: "removed!"}
         assert listed(goal.after(edit(test, "second", "first"))) == {test: "expectation!"}
+
+
+def test_each_of_many_renamed_tests_is_compared_with_only_a_few_others(plain):
+    count, answers_to = 200, TestFunction.answers_to
+    tests = "".join(f"def test_old{number}(): assert {number} + 1\n" for number in range(count))
+    with mock.patch.object(TestFunction, "answers_to", autospec=True, side_effect=answers_to) as asked:
+        report = plain.write({"test_a.py": tests}).goal(PYTEST).after(edit("test_a.py", "old", "new"))
+    assert listed(report) == {"test_a.py": "moved"} and asked.call_count < 10 * count
