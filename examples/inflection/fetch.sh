@@ -2,7 +2,7 @@
 export EXAMPLE=$(cd "$(dirname "$0")" && pwd)
 cd "$(mktemp -d)"
 pip download --quiet --no-deps --no-binary inflection inflection==0.5.1
-tar -xzf inflection-0.5.1.tar.gz
+tar --no-same-owner -xzf inflection-0.5.1.tar.gz
 cd inflection-0.5.1
 git init --quiet --initial-branch main
 git config user.name Example

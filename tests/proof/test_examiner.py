@@ -63,7 +63,7 @@ def test_it_catches_fitted_code_without_seeing_it_and_is_asked_once(shop):
         assert "prices[:-1]" in saw and saw.count("my way") == (best_kind() not in ("bubblewrap", "seatbelt"))
         exam.examiner.exam = Examination.read(exam.saved[-1].dump())  # as after a crash
         found = exam.after(f"git checkout -q HEAD~ shop.py; {FIX}")
-    assert found.status == "proved" and found.evidence.startswith("2 of the examiner's tests passed; 0 of")
+    assert found.status == "proved" and found.evidence.startswith("the examiner's 2 tests passed; on the baseline, 0")
     assert len(shop.calls) == 2 and not (shop.root / "tests/test_exam.py").exists()
 
 
@@ -160,7 +160,7 @@ def test_a_file_that_cannot_be_built_neither_hides_nor_blames_the_others(plain, 
             path.format("red"),
         ]
         exam.examiner.exam = kept.ruling(list(kept.failing), "dismissed", person="me")
-        assert exam.again().evidence.startswith("1 of the examiner's tests passed")
+        assert exam.again().evidence.startswith("the examiner's 1 test passed")
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def judged(exam: Examination) -> Row:
     notes += [f"{name} was dismissed by {d.person}" for name, d in exam.at("dismissed").items()]
     if not exam.failing:
         red = sum(name in exam.red_at_baseline for name in counted)
-        said = f"{len(counted)} of the examiner's tests passed; {red} of those did not pass on the baseline"
+        said = f"the examiner's {text.counted(len(counted), 'test')} passed; on the baseline, {red} did not"
         evidence = "; ".join([said if counted else "none of the examiner's tests is left", *notes])
         verdict = Verdict("proved", text.safe(evidence), detail=text.safe("\n".join(notes)))
         return Row(_REQUIREMENT, (Finding(None, verdict, backing="seen to fail" if red else ""),))
