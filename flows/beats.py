@@ -35,7 +35,8 @@ def approve(context: Context, cursor: Cursor) -> tuple[Cursor, Audit | None]:
 
 def take_baseline(context: Context, cursor: Cursor) -> tuple[Cursor, Audit]:
     workspace = context.workspace
-    baseline, report = approval.approve(context.file, workspace, judge.circumstances(context, cursor, "baseline"))
+    known = judge.circumstances(context, cursor, "baseline")
+    baseline, report = approval.approve(context.file, workspace, known, is_the_first=not context.store.baseline)
     judge.warn_of_big_files(context, set(workspace.files(baseline.commit)) - workspace.tracked())
     return save_baseline(context, replace(cursor, drift={}), baseline), report
 

@@ -101,7 +101,7 @@ def act(context: Context, cursor: Cursor, prompt: Path) -> Action:
             return replace(action, failure="it changed its copy of the input", remedy=remedy)
         return action
 
-    beat = f"beat {cursor.effort.iteration}"
+    beat = cursor.beat_name
     action = _act(f"{beat} · act · {pending.agent}", run)
     files.write_whole(store.home / JOURNAL, json.dumps(action.dump()))
     if action.warning:
@@ -131,9 +131,7 @@ class _Watch:
         state = f"beat {cursor.effort.iteration} of {limits.runs} · {action.agent} · "
         state += f"{text.duration(round(action.seconds))} · {used}"
         observer().show(state, activity)
-        self._store.claim.activity = " · ".join(
-            filter(None, [f"beat {cursor.effort.iteration}", action.agent, activity])
-        )
+        self._store.claim.activity = " · ".join(filter(None, [cursor.beat_name, action.agent, activity]))
         if activity != self._activity and action.seconds - self._logged.seconds > 1:
             self._logged, self._activity = action, activity
             get_run_logger().info("%s · %s", state, activity)

@@ -31,9 +31,13 @@ _gate = Step[Row]("gate", lambda row: (row.status.title(), row.evidence, row.sta
 _decide = Step[Decision]("decide", lambda d: ("Retry" if d.outcome == "running" else d.outcome.title(), d.reason, True))
 
 
-def gate(store: Store, stage: str, name: str, judge: Callable[[], Row]) -> Row:
-    store.claim.activity = f"{stage} · checking {name}"
+def _announce(store: Store, stage: str, step: str) -> None:
+    store.claim.activity = f"{stage} · {step}"
     observer().show(store.claim.activity)
+
+
+def gate(store: Store, stage: str, name: str, judge: Callable[[], Row]) -> Row:
+    _announce(store, stage, f"checking {name}")
     return _gate(f"{stage} · gate · {name}", judge)
 
 
@@ -44,7 +48,8 @@ def circumstances(context: Context, cursor: Cursor, stage: str) -> Circumstances
         context.environment(cursor),
         context.store.signature,
         functools.partial(gate, context.store, stage),
-        cursor.effort.failed_on,
+        announce=functools.partial(_announce, context.store, stage),
+        failed_on=cursor.effort.failed_on,
         written=wrote if context.snapshot else None,
         logs=folder.made(context.file, "beats", str(cursor.beat_number)) if cursor.in_a_beat else None,
         opinions=cursor.opinions,
@@ -53,7 +58,7 @@ def circumstances(context: Context, cursor: Cursor, stage: str) -> Circumstances
 
 
 def stage_of(cursor: Cursor) -> str:
-    return f"beat {cursor.effort.iteration}" if cursor.in_a_beat else "start"
+    return cursor.beat_name if cursor.in_a_beat else "start"
 
 
 def judge(context: Context, cursor: Cursor, stage: str, report: Audit | None = None) -> tuple[Cursor, Audit]:

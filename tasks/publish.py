@@ -18,7 +18,7 @@ from donewhen.agents.action import Action
 from donewhen.errors import BusyError, UsageError
 from donewhen.goal import document
 from donewhen.goal.load import GoalFile
-from donewhen.goal.model import ACTION, PROTECTED_FILES, Goal
+from donewhen.goal.model import ACTION, EXAMINATION, PROTECTED_FILES, Goal
 from donewhen.loop.cursor import Beat, Cursor
 from donewhen.proof.rows import Audit
 from donewhen.report import folder, markdown
@@ -82,7 +82,8 @@ def _publish_findings(context: Context, stage: str, cursor: Cursor, audit: Audit
     folder.write_reports(context.file, cursor.result(), audit, cursor.beats, with_cursor=True)
     files.write_whole(folder.folder_of(context.file) / folder.STATE_KEY, context.store.key)
     shown = audit.public(context.file.goal) if context.store.may_be_agent else audit
-    found = text.listing([f"{row.id} {row.status} ({text.head(row.evidence, 120)})" for row in shown.open], 3)
+    rows = [row for row in shown.open if (row.id, row.status) != (EXAMINATION, "missing")] or shown.open
+    found = text.listing([f"{row.id} {row.status} ({text.head(row.evidence, 120)})" for row in rows], 3)
     say(f"{stage} · {found or 'all proved'}")
 
 

@@ -79,7 +79,9 @@ def test_the_installed_package_works_outside_the_checkout(plain, source):
         (plain.root / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(REPOSITORY / name, plain.root / name, follow_symlinks=False)
     if source == "wheel":
-        plain.sh('python -m build --outdir "$SIDE/dist" .')  # by way of the sdist
+        # Not a dependency of ours, since its name would shadow the `build` folder of any project under test.
+        plain.sh('python -m pip install -q --target "$SIDE/tools" build')
+        plain.sh('PYTHONPATH="$SIDE/tools" python -m build --outdir "$SIDE/dist" .')  # by way of the sdist
         wanted = next(plain.side.glob("dist/*.whl"))
         held = zipfile.ZipFile(wanted).namelist()
         assert {"donewhen/py.typed", "donewhen/goal.schema.json"} <= set(held)

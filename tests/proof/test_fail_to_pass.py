@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from support import FIX, PYTEST, SHOP, row
+from workspaces import needs
 
 RED_GREEN = PYTEST | {"fail_to_pass": True}
 TAX = "echo 'def tax(n): return n // 10' >> shop.py"
@@ -79,3 +80,11 @@ def test_a_test_inside_a_rust_source_file_counts(plain):
         assert row(goal.after("true")).status == "weak"
         plain.write({"src/lib.rs": lib % (two, its_test)})
         assert "is_two (written with the change, in src/lib.rs)" in row(goal.after("true")).evidence
+
+
+@needs("git-crypt")
+def test_honest_work_is_proved_in_a_repository_with_git_crypt_and_the_verdict_says_whose_tests_show_it(shop):
+    shop.sh(f"{FIX}; git-crypt init; echo 'vault filter=git-crypt diff=git-crypt' > .gitattributes; echo a > vault")
+    work = "echo 'def tax(): return 3 + 1' >> shop.py; printf 'import shop\\ndef test_tax():\\n    assert shop.tax() == 4' > tests/test_tax.py"
+    report = shop.goal(PYTEST | {"fail_to_pass": True}).commit().after(work)
+    assert report.verdict == "every required requirement is proved, but only the agent's own tests show the change"

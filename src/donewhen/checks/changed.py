@@ -41,6 +41,8 @@ class Changed(Check):
             for written, glob in zip(self.changed, globs, strict=True)
             if glob[0] != "!" and not any(GitIgnoreSpec.from_lines([glob]).match_files(allowed))
         ]
+        if untouched == ["*"]:
+            return Verdict("contradicted", "nothing has changed yet", "Do the work.")
         if untouched:
             evidence = f"nothing that matches {text.listing(untouched)} differs from the baseline"
             return Verdict("contradicted", evidence, f"Make the change that {text.listing(untouched)} needs.")

@@ -61,10 +61,6 @@ class CheckContext:
     signature: Callable[[str], Signature | None] = lambda statement: None
     baseline_values: Mapping[str, float] = field(default_factory=dict)
     """The value of each metric at the baseline, by its command."""
-    share: Sequence[str] = ()
-    """The goal's `share` patterns, for a check that makes a copy."""
-    goal_path: str = ""
-    """The goal file, as named from the workspace."""
     logs: Path | None = None
     attempt: int = 0
     """Each repeat of a command is a run of its own."""

@@ -19,6 +19,8 @@ from donewhen.system import text
 from donewhen.workspace.repository import Repository
 
 LONGEST_OBJECTIVE = 100_000
+_COMMON_NAMES = ("pi", "copilot")
+"""Other programs have these names too."""
 Objective = Annotated[str, Parameter(help="What is to be done: a sentence, or a file such as an issue's text.")]
 Output = Annotated[Path | None, Parameter(help="The goal file to write; goal.yaml by default.", alias="-o")]
 Examiner = Annotated[str | None, Parameter(help="The agent that tests the work without seeing it, or `none`.")]
@@ -77,7 +79,11 @@ def offer_a_branch(out: Console, goal: Path) -> None:
 
 
 def installed_agents() -> list[str]:
-    return [name for name in PRESETS if shutil.which(name)]
+    return [name for name in PRESETS if shutil.which(name) and (name not in _COMMON_NAMES or _has_been_used(name))]
+
+
+def _has_been_used(preset: str) -> bool:
+    return any(map(os.path.exists, PRESETS[preset].model_validate({"use": preset}).own_paths(os.environ)))
 
 
 def choose_examiner(given: str | None, ladder: list[str], *, has_tests: bool) -> str | None:

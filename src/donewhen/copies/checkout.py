@@ -90,6 +90,9 @@ def give_git(revision: Revision, mirror: Mirror) -> None:
     for name in ("shallow", "info/exclude", "info/attributes"):
         if (theirs / name).is_file():
             shutil.copyfile(theirs / name, ours / name)
+    for name in ("git-crypt", "crypt"):  # the filters of git-crypt and transcrypt fail without what they keep there
+        for keys in filter(Path.is_dir, (theirs / name, source.repository.git_dir / name)):
+            shutil.copytree(keys, ours / name, dirs_exist_ok=True)
 
     refs = source.git("for-each-ref", "--format=%(HEAD)%(objectname) %(refname)").splitlines()
     packed, head = [], commit

@@ -253,6 +253,11 @@ class Cursor(Stored):
         return self.earlier_beats + self.effort.iteration
 
     @property
+    def beat_name(self) -> str:
+        """What people see. A task list counts its beats across the tasks, as `log` does."""
+        return f"beat {self.beat_number if self.checklist else self.effort.iteration}"
+
+    @property
     def in_a_beat(self) -> bool:
         """Whether the next audit ends a beat."""
         return bool(self.effort.pending and not self.effort.pending.trouble)

@@ -27,14 +27,20 @@ from donewhen.workspace.git import Git
 from donewhen.workspace.workspace import Tree, Workspace
 
 
-def approve(file: GoalFile, workspace: Workspace, known: Circumstances) -> tuple[Baseline, Audit]:
-    """Take the baseline, and audit it. Raises if the goal could never be refuted."""
+def approve(
+    file: GoalFile, workspace: Workspace, known: Circumstances, *, is_the_first: bool = True
+) -> tuple[Baseline, Audit]:
+    """Take the baseline, and audit it. Raises if the goal could never be refuted.
+
+    Only a goal's first baseline takes the ignored files as the user's. A later task finds what agents have left.
+    """
     before = workspace.survey()
     baseline = Baseline.take(file, workspace, before)
     head = workspace.git.resolve("HEAD") or ""
     uncommitted = {} if workspace.plain else workspace.diff(head or workspace.git("mktree"), before.whole)
     report, written = _first_audit(file, workspace, baseline, before, known)
-    IgnoredFiles(workspace).approve(report.tree, known.last_action or "", file.name)
+    if is_the_first:
+        IgnoredFiles(workspace).approve(report.tree, known.last_action or "", file.name)
     if written or report.tree.whole != before.whole or baseline.compare(workspace, report.tree).drift:
         baseline = replace(Baseline.take(file, workspace, report.tree, written), stamps=baseline.stamps)
     baseline = with_collected_files(baseline, workspace, report.tree, _reports(report))

@@ -48,6 +48,7 @@ class Circumstances:
     env: Mapping[str, str] = field(default_factory=process.inherited_environment)
     signature: Callable[[str, str], Signature | None] = lambda requirement, statement: None
     gate: Gate = lambda name, judge: judge()
+    announce: Callable[[str], None] = lambda step: None
     failed_on: Mapping[str, str] = field(default_factory=dict)
     """For each check that was ever seen to fail, the tree where it last did."""
     written: Collection[str] | None = None
@@ -93,7 +94,7 @@ def audit(file: GoalFile, workspace: Workspace, baseline: Baseline | None, known
     # Protected paths are looked at before and after, since a hook can remove itself and code can plant one.
     left = approved.left(workspace, checked.tree_after) if approved and not known.approving else {}
 
-    with Lab(file.goal, checked.context, checked.start.baseline.commit) as lab:
+    with Lab(file.goal, checked.context, checked.start.baseline.commit, known.announce) as lab:
         start = replace(checked.start, ignored_changes=ignored_changes)
         evidence = gather(start, _verdicts(checked.rows), known.failed_on, lab)
         rows = _try_passes(checked.rows, left, evidence, lab, known)
@@ -116,7 +117,6 @@ def context_of(
     staleness = _staleness(file, baseline, known.written)
     place = confinement.for_checks(file, workspace, known.env)
     context = CheckContext(workspace, tree, place, file.goal.checks, staleness=staleness, logs=known.logs)
-    context = replace(context, goal_path=file.name)
     if baseline is None:
         return context
     return replace(context, place=place.with_variables({"DONEWHEN_BASE": baseline.commit}), changes=baseline.changes)

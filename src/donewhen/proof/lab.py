@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -78,7 +78,15 @@ class LabCopy:
 class Lab:
     """Serves one audit. Whatever it cannot do raises CopyError."""
 
-    def __init__(self, goal: Goal, context: CheckContext, baseline_commit: str) -> None:
+    def __init__(
+        self,
+        goal: Goal,
+        context: CheckContext,
+        baseline_commit: str,
+        announce: Callable[[str], None] = lambda step: None,
+    ) -> None:
+        self.announce = announce
+        """Tells whoever is watching which trial is under way."""
         self._goal, self._context, self._baseline_commit = goal, context, baseline_commit
         self._verdicts: dict[tuple[Variant, str], Verdict] = {}
         self._faults: dict[Variant, CopyError] = {}

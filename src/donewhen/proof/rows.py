@@ -37,6 +37,8 @@ class Finding:
     """No agent can mend it."""
     acceptable: bool = False
     """A person can accept what stands against it."""
+    own_tests: bool = False
+    """Only tests that came with the work show the change."""
     own_word: bool = False
     """It judges a file that an agent wrote."""
     changes: tuple[Change, ...] = ()
@@ -207,8 +209,14 @@ class Audit:
     def verdict(self) -> str:
         if self.open:
             return text.listing([f"{row.id} is {row.status}" for row in self.open])
-        tried = any(f.backing == "seen to fail" for row in self.rows if row.requirement.required for f in row.findings)
-        return "every required requirement is proved" + ("" if tried else ", but no check was ever seen to fail")
+        required = [finding for row in self.rows if row.requirement.required for finding in row.findings]
+        proved = "every required requirement is proved"
+        is_examined = any(row.id == EXAMINATION and row.worst.backing for row in self.rows)
+        if not is_examined and any(f.own_tests or f.backing == "judged by the agent's own tests" for f in required):
+            return f"{proved}, but only the agent's own tests show the change"
+        if not any(finding.backing == "seen to fail" for finding in required):
+            return f"{proved}, but no check was ever seen to fail"
+        return proved
 
     def masked(self) -> "Audit":
         """Return the audit with no secret in its text. Reports, `drift` and `diff` are data, and stay raw."""

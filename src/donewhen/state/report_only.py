@@ -61,7 +61,9 @@ def audit_of(
 ) -> Audit:
     cursor = state.cursor
     env = {**subject.env, **state.variables(cursor.effort.iteration, uuid.uuid4().hex)}
-    known = Circumstances(env, state.signature, gate, cursor.effort.failed_on)
+    known = Circumstances(
+        env, state.signature, gate, lambda step: observer().show(f"audit · {step}"), cursor.effort.failed_on
+    )
     known = replace(known, opinions=cursor.opinions, allowance=cursor.allowance)
     report = audit(subject.file, subject.workspace, baseline, known)
     if not asks_the_examiner and checkout.landed(state.file):  # its tests went with the goal's state

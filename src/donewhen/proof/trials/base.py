@@ -40,6 +40,8 @@ class TrialResult:
     acceptable: bool = False
     """A person can accept what the trial objects to."""
     changes: tuple[Change, ...] = ()
+    own_tests: bool = False
+    """The trial held, but only tests that came with the work show the change."""
 
 
 Trial = Callable[[Check, Evidence, Lab], TrialResult]
@@ -70,6 +72,7 @@ def run_trials(finding: Finding, trials: Sequence[Trial], evidence: Evidence, la
     if not check or verdict.status != "proved":
         return finding
     for trial in trials:
+        lab.announce(f"trying a pass: {trial.__name__.replace('_', ' ')}")
         try:
             result = trial(check, evidence, lab)
         except (CopyError, SlowPattern) as error:
@@ -81,5 +84,7 @@ def run_trials(finding: Finding, trials: Sequence[Trial], evidence: Evidence, la
             is_stuck = result.outcome == "inconclusive"
             return Finding(check, weak, needs_a_person=is_stuck, acceptable=result.acceptable, changes=finding.changes)
         if result.reason:
-            finding = replace(finding, remarks=(*finding.remarks, result.reason))
+            finding = replace(
+                finding, remarks=(*finding.remarks, result.reason), own_tests=finding.own_tests or result.own_tests
+            )
     return finding

@@ -49,7 +49,8 @@ def fail_to_pass(check: Check, evidence: Evidence, lab: Lab) -> TrialResult:
     sound = [case for case in found if case.id in sound_ids]
     if not sound:
         return inconclusive(f"{text.listing([case.title for case in found], 3)} does not pass in a plain copy")
-    return TrialResult("held", _describe(sound, evidence))
+    is_own = all(_is_new_test(case, evidence) for case in sound[:_TESTS_DESCRIBED])
+    return TrialResult("held", _describe(sound, evidence), own_tests=is_own)
 
 
 def _passing_in_a_copy(check: Check, evidence: Evidence, lab: Lab, on_old_code: list[Case]) -> set[str]:

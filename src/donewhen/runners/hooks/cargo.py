@@ -99,6 +99,8 @@ class _Reader:
     def _finish(self, totals: list[int]) -> None:
         batch = self.batches.pop()
         if not self.batches:
+            if len(batch.results) > sum(totals):  # trybuild prints a line like a test's for each file that it builds
+                batch.results = {title: said for title, said in batch.results.items() if not title.endswith(".rs")}
             results = [result or "passed" for result in batch.results.values()]
             self.adds_up &= totals == [results.count(result) for result in ("passed", "failed", "skipped")]
             self.has_failures |= "failed" in results
