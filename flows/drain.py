@@ -25,7 +25,7 @@ _acknowledge = Step[int]("acknowledge", lambda count: ("Acknowledged", text.coun
 
 @dataclass(frozen=True)
 class _Waiting(Stored):
-    """The snapshot of a drain whose work is done, and lacks only a person's sign-off or acceptance.
+    """The snapshot of a drain whose work is done, and lacks only a person's sign-off or ruling.
 
     Its items are pending again. If the next drain takes the same ones, it audits that work and starts no agent.
     """
@@ -64,7 +64,7 @@ def drain(context: Context, cursor: Cursor, *, approving: bool) -> Result:
     position = cursor.inbox.at(root / settings.path)
     inbox, acknowledged, first = store.inbox(position, warn), 0, None
     waiting = _Waiting.pop(store)
-    if approving or cursor.requests.guided or cursor.streak.to_accept:  # then the agent has more to do
+    if approving or cursor.requests.guided or _needs_a_ruling(cursor):  # then the agent has more to do
         waiting = None
     most = min(filter(None, [settings.batch, position.take if settings.set_aside else None]), default=None)
     position, snapshot = inbox.take(position, waiting.count if waiting else most)
@@ -107,12 +107,17 @@ def drain(context: Context, cursor: Cursor, *, approving: bool) -> Result:
     return store.result(acknowledged)
 
 
+def _needs_a_ruling(cursor: Cursor) -> bool:
+    """Return whether a person has yet to accept a change, or to rule on a disputed test."""
+    return bool(cursor.streak.to_accept or cursor.examination.disputed)
+
+
 def _note_stop(context: Context, snapshot: Snapshot, report: Audit, set_aside: Callable[[], int]) -> None:
     """Record that the items wait for a person, or have failed. One that has failed alone may be set aside."""
     store, cursor, settings = context.store, context.store.cursor, context.file.goal.inbox
     assert settings
     needs_only_signing = all(finding.is_signoff for row in report.open for finding in row.unproved)
-    waits = needs_only_signing or bool(cursor.streak.to_accept)
+    waits = needs_only_signing or _needs_a_ruling(cursor)
     if waits:
         _Waiting(snapshot.id, snapshot.digest, snapshot.count).save(store)
     if needs_only_signing or cursor.decision.outcome == "interrupted":  # that is no failure of these items

@@ -11,9 +11,10 @@ from donewhen.goal import task_goals
 from donewhen.goal.model import TASK, Goal
 from donewhen.loop import checklist
 from donewhen.loop.cursor import STOPS
+from donewhen.proof.examiner.row import source_of
 from donewhen.report import markdown
 from donewhen.report.markdown import code, escaped, folded
-from donewhen.result import Cause, Change, Result
+from donewhen.result import Cause, Change, Disputed, Result
 from donewhen.system import files, text
 from donewhen.tasks import consent
 from donewhen.tasks.admit import Request
@@ -45,6 +46,12 @@ class Question(Stored):
     shown: tuple[Shown, ...] = ()
     has_more_changes: bool = False
     switches: dict[str, Signing] = field(default_factory=dict)
+    dismissals: dict[str, Disputed] = field(default_factory=dict)
+    """The switches that each dismiss a test of the examiner's."""
+
+    @property
+    def switch_names(self) -> list[str]:
+        return [*self.switches, *self.dismissals]
 
     def answered(self, answer: Mapping[str, Any]) -> Request | Result:
         """Return what the answer asks for, or the result that it ends the run with."""
@@ -66,13 +73,14 @@ class Question(Stored):
             tokens=tokens,
             sign_as=signer,
             to_sign=self._switched_on(answer) if signer else (),
+            to_dismiss=tuple(test for name, test in self.dismissals.items() if signer and answer.get(name)),
             accept_as=acceptor,
             to_accept=self.shown if acceptor else (),
             answered=True,
         )
 
     def _switched_on(self, answer: Mapping[str, Any]) -> tuple[Signing, ...]:
-        if self.switches.keys().isdisjoint(answer):  # the UI sends every switch, and a script need send none
+        if answer.keys().isdisjoint(self.switch_names):  # the UI sends every switch, and a script need send none
             return tuple(signing for signing in self.switches.values() if signing.is_required)
         return tuple(signing for name, signing in self.switches.items() if answer.get(name))
 
@@ -107,7 +115,8 @@ def for_approval(goal: Goal, asked: ApprovalError, request: Request, result: Res
 
 def needs_a_person(result: Result) -> bool:
     has_waiting_task = any(task.status in ("stopped", "unsigned") for task in result.tasks)
-    return result.outcome == "escalated" or (result.outcome in STOPS and bool(result.to_accept or has_waiting_task))
+    can_rule = bool(result.to_accept or result.disputed or has_waiting_task)
+    return result.outcome == "escalated" or (result.outcome in STOPS and can_rule)
 
 
 def for_help(context: Context, result: Result) -> Form:
@@ -123,9 +132,11 @@ def for_help(context: Context, result: Result) -> Form:
     if rows := [row for row in result.requirements if row.required and row.status != "proved"]:
         lines = "\n".join(f"- **{escaped(row.id)}** is {row.status}: {escaped(row.evidence)}" for row in rows)
         parts.append(_in_brief(text.counted(len(rows), "open requirement"), lines))
+    parts += [_dispute(context, each) for each in result.disputed]
     parts += _changes(diffs, left_out, context)
     shown = tuple(each for each, _ in diffs)
-    question = Question(result, result.cause, None, shown, bool(left_out), switches)
+    dismissals = {f"dismiss_{files.digest(each.test, 8)}": each for each in result.disputed}
+    question = Question(result, result.cause, None, shown, bool(left_out), switches, dismissals)
     return Form(question, f"a person: {result.reason}", "\n\n".join(parts), _help_schema(context, question))
 
 
@@ -149,6 +160,18 @@ def _signable(context: Context, result: Result) -> list[Signing]:
 
 def _in_brief(summary: str, content: str) -> str:
     return content if content.count("\n") < _LINES_IN_SIGHT else folded(summary, content)
+
+
+def _dispute(context: Context, disputed: Disputed) -> str:
+    source = "\n".join(source_of(context.store.cursor.examination, [disputed.test]))
+    parts = [f"**The examiner's test {escaped(disputed.test)} is disputed.**", text.fenced(text.safe(source))]
+    sides = {
+        "It fails with": disputed.failure,
+        "The agent says": disputed.agent,
+        "The examiner says": disputed.examiner,
+    }
+    parts += [f"**{who}:** {escaped(words)}" for who, words in sides.items() if words]
+    return "\n\n".join(parts)
 
 
 def _changes(diffs: Sequence[tuple[Shown, str]], left_out: Sequence[Change], context: Context) -> list[str]:
@@ -193,7 +216,10 @@ def _help_schema(context: Context, question: Question) -> Schema:
     for name, signing in question.switches.items():
         note = "" if signing.is_required else " (The goal can be proved without this.)"
         fields[name] = _field("boolean", signing.title, signing.description + note)
-    if question.switches:
+    for name, disputed in question.dismissals.items():
+        meaning = "On: the test no longer counts. Off: it is upheld, and the agent must make it pass."
+        fields[name] = _field("boolean", f"Dismiss {disputed.test}", meaning)
+    if question.switch_names:
         fields["sign_off"] = _name_field("Sign off as", "Your name, for what you have switched on.")
     has_agents = bool(context.file.goal.agents)
     if has_agents:
@@ -205,7 +231,9 @@ def _help_schema(context: Context, question: Question) -> Schema:
     # A script may send the same fields to every form.
     unseen = {f"^{name}$": {"type": kind} for name, kind in _HELP_FIELDS.items() if name not in fields}
     schema: Schema = {"properties": fields, "patternProperties": unseen}
-    return schema | {"allOf": _name_goes_with_switches(list(question.switches))} if question.switches else schema
+    if question.switch_names:
+        schema["allOf"] = _name_goes_with_switches(question.switch_names)
+    return schema
 
 
 def _name_goes_with_switches(switches: list[str]) -> list[Schema]:

@@ -85,7 +85,7 @@ def _work(context: Context, request: Request) -> Result:
         raise ApprovalError("a goal cannot gain or lose its task list. Undo that, give it another `id`, or reset it")
     take_over(context)
     if request.answered and not request.resume:  # the stop stays, and the next form shows more changes
-        store.save(store.cursor, take_consent(context, request))
+        store.save(*take_consent(context, store.cursor, request))
         return store.result()
     if context.file.goal.tasks:
         work_through(context, request)

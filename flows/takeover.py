@@ -45,7 +45,7 @@ def take_request(context: Context, request: Request) -> tuple[Cursor, bool]:
     if flow_run.id in cursor.requests.flow_runs and not request.answered:  # a retry starts with its old parameters
         request = Request(approve=request.approve, approved_key=request.approved_key)
     approving = admit.admit(context, baseline, cursor, request)
-    accepted = take_consent(context, request)
+    cursor, accepted = take_consent(context, cursor, request)
     if (approving and baseline) or request.resume:
         cursor = cursor.lifted(flow_run.id).resumed(text.safe(request.guidance).strip(), request.runs, request.tokens)
     if request.resume:  # the answer must not be lost if the audit that follows is cut short
@@ -53,13 +53,15 @@ def take_request(context: Context, request: Request) -> tuple[Cursor, bool]:
     return cursor, approving
 
 
-def take_consent(context: Context, request: Request) -> Baseline | None:
-    """Record what a person has signed in a form. Return the baseline to save, if they have accepted changes."""
+def take_consent(context: Context, cursor: Cursor, request: Request) -> tuple[Cursor, Baseline | None]:
+    """Carry out what a person has signed, dismissed and accepted in a form. Return the cursor and baseline to save."""
     for signing in request.to_sign:
         context.store.sign(signing.requirement, signing.statements, request.sign_as, signing.tree)
+    still_disputed = [each.test for each in request.to_dismiss if each in cursor.examination.disputed]
+    cursor = cursor.dismissing(still_disputed, request.sign_as)
     if request.to_accept and context.store.baseline:
-        return consent.accepting(context, request.to_accept, request.accept_as)
-    return None
+        return cursor, consent.accepting(context, request.to_accept, request.accept_as)
+    return cursor, None
 
 
 @contextlib.contextmanager

@@ -10,6 +10,7 @@ from donewhen.loop.cursor import Cursor
 from donewhen.report.contract import blind_limits, contract
 from donewhen.report.markdown import escaped
 from donewhen.report.observer import observer
+from donewhen.result import Disputed
 from donewhen.state import processes
 from donewhen.state.predecessors import predecessors
 from donewhen.system import files, text
@@ -31,6 +32,7 @@ class Request:
     tokens: int = 0
     sign_as: str = ""
     to_sign: tuple[Signing, ...] = ()
+    to_dismiss: tuple[Disputed, ...] = ()
     accept_as: str = ""
     to_accept: tuple[Shown, ...] = ()
     approved_key: str = ""

@@ -1,6 +1,7 @@
 """What the forms show, and what their answers mean. None of this needs a server."""
 
 import json
+from dataclasses import replace
 
 import jsonschema
 import pytest
@@ -9,8 +10,10 @@ from prefect.logging import disable_run_logger
 from donewhen.errors import ApprovalError
 from donewhen.flows import forms
 from donewhen.flows.lifecycle import is_made_up
+from donewhen.flows.takeover import take_consent
 from donewhen.loop.cursor import Cursor, Decision
 from donewhen.loop.evidence import absorb
+from donewhen.proof.examiner.record import Dispute, Examination
 from donewhen.result import Result, TaskResult
 from donewhen.tasks import consent
 from donewhen.tasks.admit import Request
@@ -88,6 +91,21 @@ def test_a_switch_needs_a_name_and_a_name_needs_a_switch(repo):
     assert signed(sign_off="Ann", **{review: False, legal: True}) == ["legal"]
     assert signed(sign_off="Ann") == ["review"]
     assert signed(sign_off="", **{review: False, legal: False}) == []
+
+
+def test_a_disputed_test_is_shown_with_both_sides_and_is_dismissed_only_by_its_switch(repo):
+    disputes = {f"test_{n}": Dispute("kept", "not asked", "1 != 2", "it is") for n in "ab"}
+    exam = Examination(failing=dict.fromkeys(disputes, "1 != 2"), disputes=disputes)
+    exam = exam.with_files({"test_exam.py": b"def test_a():\n    assert 1 == 2\n"})
+    with repo.goal(WROTE).approved() as goal:
+        context = stopped(goal, "true", "exhausted")
+        context.store.cursor = cursor = replace(context.store.cursor, examination=exam)
+        form = form_for(context)
+    assert forms.needs_a_person(context.store.result())
+    assert all(words in form.description for words in ("assert 1 == 2", "1 != 2", "not asked", "it is"))
+    assert not answered(form, sign_off="Ann").to_dismiss
+    request = answered(form, sign_off="Ann", **{form.question.switch_names[0]: True})
+    assert take_consent(context, cursor, request)[0].examination.let_go == {"test_a"}
 
 
 def test_only_what_was_shown_is_accepted_and_the_next_form_shows_the_rest(repo, monkeypatch):

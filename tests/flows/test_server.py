@@ -392,6 +392,21 @@ def test_in_a_browser_a_drain_is_given_up_and_the_next_is_guided_and_signed(team
     assert team.get(f"/flow_runs/{run}")["state"]["message"].endswith("(1 acknowledged, 0 pending)")
 
 
+def test_in_a_browser_a_disputed_test_is_dismissed(team, project, ui):
+    writes = "printf 'import shop\\ndef test_text():\\n    assert shop.total([]) == str(0)\\n' > tests/test_exam.py"
+    keeps = """echo 'Totals are printed.'; echo '{"withdraw": []}'"""
+    examiner = project.agent(f'if [ "$DONEWHEN_DISPUTE" ]; then {keeps}; else {writes}; fi', "examiner")
+    project.goal(PYTEST, agent=f"{FIX}; echo 'DISPUTE: test_text: nobody asked for text'", examiner=examiner).commit()
+    run = team.start("goal-loop/run", project.goal_file, approve=True)
+    assert team.settled(run) == "Suspended"
+    form, calls = ui.form(run), project.calls
+    for words in ("def test_text():", "nobody asked for text", "Totals are printed."):
+        expect(form.get_by_text(words).last).to_be_visible()
+    form.get_by_role("switch", name="Dismiss").click()
+    form.get_by_label("Sign off as").fill("A maintainer")
+    assert (ui.submit(run), project.calls) == ("Proved", calls)
+
+
 def test_in_a_browser_tasks_show_as_they_go_and_one_is_signed(team, project, ui):
     waits = 'until [ -e "$SIDE/go" ]; do sleep 0.1; done'
     agent = f"if [ $N = 1 ]; then {FIX}; else {waits}; echo hi > GUIDE; echo 'NO TEST: it is prose'; fi"
@@ -407,6 +422,7 @@ def test_in_a_browser_tasks_show_as_they_go_and_one_is_signed(team, project, ui)
     assert team.settled(run) == "Suspended"
     form = ui.form(run)
     expect(form.get_by_role("cell", name="Count every price")).to_be_visible()
+    expect(form.get_by_role("switch", name="Sign task 2")).to_be_visible()
     ui.shoot("tasks")
     form.get_by_label("Sign off as").fill("A maintainer")
     ui.is_refused("A switch for what you sign")
