@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from donewhen.baseline import submodules
 from donewhen.baseline.baseline import Baseline
 from donewhen.proof.patch import LARGEST_FILE, patch
 from donewhen.result import Change
 from donewhen.system import files, text
 from donewhen.tasks.context import Context
 from donewhen.tasks.step import warn
+from donewhen.workspace.workspace import Workspace
 
 MOST_FILES, MOST_CHARACTERS = 200, 500_000
 
@@ -44,13 +46,17 @@ def changes_to_show(context: Context, changes: Iterable[Change]) -> tuple[list[t
             continue
         # Taken before the diff, so that an edit made in between is not accepted.
         shown, diff = Shown(change, _digest(context, paths)), patch(workspace, baseline.commit, paths)
-        is_huge = any(len(workspace.read(None, path) or b"") > LARGEST_FILE for path in paths)
+        is_huge = any(_largest_side(workspace, baseline.commit, path) > LARGEST_FILE for path in paths)
         if is_huge or len(diff) > room or len(diffs) == MOST_FILES:
             left_out.append(change)
         else:
             diffs.append((shown, diff))
             room -= len(diff)
     return diffs, left_out
+
+
+def _largest_side(workspace: Workspace, commit: str, path: str) -> int:
+    return max(len(submodules.read(workspace, commit, path) or b""), len(workspace.read(None, path) or b""))
 
 
 def accepting(context: Context, shown: Sequence[Shown], who: str) -> Baseline:

@@ -112,9 +112,10 @@ def test_only_what_was_shown_is_accepted_and_the_next_form_shows_the_rest(repo, 
     monkeypatch.setattr(consent, "MOST_FILES", 25)
     monkeypatch.setattr(consent, "MOST_CHARACTERS", 30_000)
     names = [f"data/{n:02}" for n in range(30)]
-    repo.write(dict.fromkeys([*names, "data/big"], "old\n")).goal(WROTE, protect=["data/"]).commit()
+    repo.write(dict.fromkeys([*names, "data/big"], "old\n") | {"data/huge": "old\n" * 300_000})
+    repo.goal(WROTE, protect=["data/"]).commit()
     with repo.approved() as goal:
-        context = stopped(goal, "for f in data/??; do seq 150 > $f; done; seq 9000 > data/big")
+        context = stopped(goal, "for f in data/??; do seq 150 > $f; done; seq 9000 > data/big; echo > data/huge")
         assert forms.needs_a_person(context.store.result())
         first = form_for(context)
         assert first.description.count("\n+150\n") == 25 and "--path data/25 " in first.description
@@ -122,7 +123,7 @@ def test_only_what_was_shown_is_accepted_and_the_next_form_shows_the_rest(repo, 
         assert not request.resume and accept(context, request) == names[:25]
         assert accept(context, answered(form_for(context), accept="Ann")) == names
         last = form_for(context)
-    assert "accept" not in last.schema["properties"] and "--path data/big" in last.description
+    assert "accept" not in last.schema["properties"] and "--path data/big --path data/huge" in last.description
 
 
 def test_a_masked_path_is_accepted_and_a_file_that_changed_after_the_form_is_not(repo):
