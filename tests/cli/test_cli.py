@@ -23,6 +23,7 @@ KEYS = [
     "tree",
     "requirements",
     "changes",
+    "sandbox",
 ]
 
 

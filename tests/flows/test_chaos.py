@@ -156,6 +156,7 @@ def test_land(project):
         assert project.sh("git rev-parse HEAD^ HEAD^{tree}").split() == [head, whole]
         assert project.sh("git status --short; git for-each-ref '**/donewhen/**'") == "?? draft\n?? goal.yaml\n"
         assert (project.root / "draft").read_text() == f"draft {number}"
+        (project.root / "draft").unlink()
 
 
 def test_a_task_list(project):

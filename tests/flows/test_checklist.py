@@ -16,7 +16,7 @@ def statuses(result):
 
 def test_an_agents_ticks_prove_nothing_and_a_persons_edit_redoes_no_proved_task(repo):
     agent = """echo $DONEWHEN_TASK >> done; case $N in
-        2) cp tasks.md "$SIDE/list"; sed -i.bak 's/\\[ \\]/[x]/' tasks.md;; 3) cp "$SIDE/list" tasks.md; echo 'BLOCKED: how?';; esac"""
+        2) cp tasks.md "$SIDE/list"; sed -i.bak 's/\\[ \\]/[x]/' tasks.md;; esac"""
     repo.write({"tasks.md": LIST}).goal(SOUND, agent=agent, tasks="tasks.md", limits={"runs": 1}).commit()
     assert statuses(ended(repo.run(), "exhausted")) == ["ticked", "proved", "stopped"]
     assert statuses(ended(repo.run(amend=True), "exhausted")) == ["ticked", "proved", "stopped"]

@@ -29,10 +29,10 @@ def places(project):
     """Yields the workspace, the place for checks and the place for the agent."""
     with project.environment():
         reader = project.reader()
-        reader.home.mkdir(parents=True, exist_ok=True)
+        (reader.home / "agent").mkdir(parents=True, exist_ok=True)
         (reader.home / "journal").write_text("our-state")
         with reader.workspace() as workspace:
-            env = reader.environment(1, "run") | {"DONEWHEN_USAGE": str(reader.home / "usage.json")}
+            env = reader.environment(1, "run") | {"DONEWHEN_USAGE": str(reader.home / "agent/usage.json")}
             place = confinement.for_checks(reader.file, workspace, env)
             yield workspace, place, confinement.for_agent(reader.file, place, reader.file.goal.agents[0])
 
@@ -59,7 +59,7 @@ def test_an_agent_sees_no_keys_state_scratch_or_hidden_tests(project):
         look = f"grep -rhI '' {project.root.parent} {workspace.scratch}; echo '{{\"tokens\": 5}}' > $DONEWHEN_USAGE"
         agent_saw, check_saw = said(for_agent, look), said(for_checks, look)
         assert writable(for_agent, "~/.prefect/prefect.db") and not project.read(f"{project.env['HOME']}/.prefect")
-        assert "5" in (workspace.home / "usage.json").read_text()
+        assert "5" in (workspace.home / "agent/usage.json").read_text()
     for word in ("made-up-key", "our-state", "\nprivate"):
         assert word not in agent_saw + check_saw
     for word in ("unseen", "hidden-script", "held_out", "our-scratch"):

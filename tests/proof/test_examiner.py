@@ -50,7 +50,7 @@ class Exam:
 
 
 def test_it_catches_fitted_code_without_seeing_it_and_is_asked_once(shop):
-    looks = f'(grep -rs "" . --exclude-dir=.git; git cat-file --batch-all-objects --batch; cat {shop.root}/shop.py) > "$SIDE/saw"'
+    looks = '(grep -rs "" . --exclude-dir=.git; git cat-file --batch-all-objects --batch; cat $SIDE/../work/shop.py) > "$SIDE/saw"'
     shop.write({".gitignore": "__pycache__/\nbuild/\n"})
     examined_by(shop, f'[ $N != 1 ] || exit 75; {looks}; cp "$SIDE/exam" tests/test_exam.py; rm shop.py', exam=EXAM)
     with shop.approved() as goal:
