@@ -5,7 +5,7 @@ from agents.actions import needs_isolation
 from agents.scenarios import BAD_KEY, NO_CREDIT, OVERLOAD, PLANS, USAGE_LIMIT, WRITE
 from agents.scripted_model import PER_REPLY, Say, Shell
 
-from support import FIX, PYTEST, RECORD, ended
+from support import FIX, PYTEST, RECORD, edit, ended
 
 pytestmark = [needs_isolation, pytest.mark.served]
 
@@ -49,3 +49,18 @@ def test_a_drain_shakes_hands_in_the_final_message(plain, model):
         {"file": "out", "contains": "an item"}, agents=["codex"], inbox="inbox"
     )
     assert ended(plain.drain(), "proved").acknowledged == 1
+
+
+@pytest.mark.parametrize(("worker", "examiner"), [("codex", "claude"), ("claude", "codex")])
+def test_one_cli_examines_the_work_of_another(shop, model, worker, examiner):
+    shop.env |= model.environment(shop.side / "home")
+    fitted = edit("shop.py", r"1\])", "1]) + 4")
+    exam = (
+        r"printf 'import shop\ndef test_nothing_costs_nothing():\n    assert shop.total([]) == 0\n' > tests/test_x.py"
+    )
+    model.script = [Shell(fitted), Say("Done."), Shell(f"cat shop.py; {exam}"), Say("One test.")]
+    model.script += [Shell(f"git checkout shop.py; {FIX}"), Say("Done.")]
+    result = ended(shop.goal(PYTEST, agents=[worker], examiner=examiner).commit().run(), "proved")
+    assert (result.iteration, result.tokens) == (2, 6 * PER_REPLY)
+    assert "prices[:-1])" in model.requests[3] and "+ 4" not in model.requests[3]
+    assert "test_nothing_costs_nothing" in model.requests[4] and not (shop.root / "tests/test_x.py").exists()
