@@ -207,7 +207,7 @@ def test_a_goal_without_an_inbox_cannot_be_drained(repo):
 
 
 def test_the_envelope_says_how_to_put_each_path_back(plain):
-    follow = 'grep -E "^(git|rm) " "$DONEWHEN_ENVELOPE" | bash -e'
+    follow = 'grep -E "^(GIT_|rm )" "$DONEWHEN_ENVELOPE" | bash -e'
     agent = f"if [ $N = 1 ]; then rm 'tests/a b.txt'; {WEAKEN}; echo > pytest.ini; else {follow}; {FIX}; fi"
     result = ended(plain.write(SHOP | {"tests/a b.txt": "x\r\n"}).goal(PYTEST, agent=agent).run(), "proved")
     assert (result.iteration, row(result, "protected-files").evidence) == (2, "no protected path differs")

@@ -40,7 +40,6 @@ class _Record:
 class IgnoredFiles:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._home = workspace, workspace.home / "ignored"
-        self.kept_copies = self._home / "kept"
         self._is_read_only = len(workspace.object_folders) > 1
         self._record: _Record | None = None
 
@@ -86,7 +85,7 @@ class IgnoredFiles:
 
     def kept_copy(self, path: str) -> Path | None:
         """Return the file that holds an ignored path as it was approved, if it was kept."""
-        kept = self.kept_copies / path
+        kept = self._workspace.kept_copies / path
         return kept if kept.is_file() else None
 
     def installed_at_approval(self) -> Stamps | None:
@@ -150,7 +149,7 @@ class IgnoredFiles:
             room -= size
             if size > LARGEST_KEPT or room < 0:
                 return
-            original, kept = self._workspace.root / path, self.kept_copies / path
+            original, kept = self._workspace.root / path, self._workspace.kept_copies / path
             try:
                 if not original.is_symlink() and not any(secret in original.read_bytes() for secret in secrets):
                     kept.parent.mkdir(parents=True, exist_ok=True)

@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from donewhen.agents import Agent
-from donewhen.baseline.ignored import IgnoredFiles
 from donewhen.checks.held_out import HeldOut
 from donewhen.copies.copy import CopiedWorkspace
 from donewhen.errors import DonewhenError
@@ -96,7 +95,7 @@ def for_checks(file: GoalFile, workspace: Workspace, env: Mapping[str, str]) -> 
     hidden = _with_originals(_paths(chosen.hide, file.root, env), checkout)
     if not any(path.is_relative_to(file.root) for path in (*hidden, *_secrets(file, env))):
         # An envelope's commands put files back from here.
-        sandbox = sandbox.showing(workspace.home / "git", IgnoredFiles(workspace).kept_copies)
+        sandbox = sandbox.showing(workspace.home / "git", workspace.kept_copies)
     return place.confined(replace(sandbox.hiding(*hidden), hidden_by_choice=tuple(hidden)))
 
 

@@ -39,6 +39,8 @@ def restore_command(path: str, evidence: Evidence) -> str:
     if evidence.baseline.uncommitted.get(path) == "D":
         return f"rm -- {shlex.quote(path)}"
     git, commit, name = _git_for(path, evidence)
+    if evidence.workspace.plain:  # git locks an index for this, and an agent can only read the one in our store
+        git = f"GIT_INDEX_FILE=$(mktemp -u) {git}"
     return f"{git} --literal-pathspecs restore --source={commit} --worktree -- {shlex.quote(name)}"
 
 

@@ -41,6 +41,8 @@ class Tree:
 class Workspace(Revisions):
     def __init__(self, root: Path, repository: Repository | None, scratch: Path, home: Path, outside: Sequence[str]):
         super().__init__(root, repository, scratch, home, outside)
+        self.kept_copies = home / "ignored/kept"
+        """Holds the small ignored files as they were at approval."""
         self._memo = home / "written-by-checks.json"
         self._made: dict[str, str | None] = {}
         with contextlib.suppress(OSError, ValueError):
