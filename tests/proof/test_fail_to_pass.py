@@ -8,6 +8,7 @@ from support import FIX, PYTEST, SHOP, row
 from workspaces import needs
 
 RED_GREEN = PYTEST | {"fail_to_pass": True}
+MYPY = "mypy --check-untyped-defs tests"
 TAX = "echo 'def tax(n): return n // 10' >> shop.py"
 
 
@@ -41,6 +42,19 @@ def green(plain):
 def test_on_a_green_suite(green, work, status, said):
     found = row(green.goal(RED_GREEN).after(work))
     assert (found.status, said in found.evidence) == (status, True), found.evidence
+
+
+@pytest.mark.parametrize(
+    ("linter", "test", "status"),
+    [
+        (MYPY, "assert shop.tax(20) == 2", "proved"),
+        (MYPY, "shop.tax(20)", "weak"),
+        ("grep tax shop.py", "assert 1 == 1", "weak"),
+    ],
+)
+def test_a_step_before_the_tests_may_refuse_only_the_new_ones_on_the_old_code(green, linter, test, status):
+    green.goal(RED_GREEN | {"tests": f"{linter} && pytest -q"})
+    assert row(green.after(f"{TAX}; {new_test(test)}")).status == status
 
 
 def test_a_red_test_that_turns_green_is_enough(shop):

@@ -56,7 +56,8 @@ def _run_together(check: Tests, files: Mapping[str, bytes], lab: Lab, variant: V
         return Results("no test is left")
     with lab.open(variant) as copy:
         verdict = copy.judge_overlay(check, files, "examiner's test")
-    results, cases = Results(verdict.evidence), verdict.report.cases if verdict.report else []
+    printed = "" if verdict.report else f"\n{text.tail(verdict.detail, 1000)}"  # a linter may have refused them
+    results, cases = Results(verdict.evidence + printed), verdict.report.cases if verdict.report else []
     for case in cases:
         home = _home(case, tests)
         if not home or case.by_subtests:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from donewhen.checks.base import Check
 from donewhen.proof.changes.successors import holders
 from donewhen.proof.evidence import Evidence
-from donewhen.proof.lab import TODAY, Lab, Variant
+from donewhen.proof.lab import BASELINE, TODAY, Lab, Variant
 from donewhen.proof.trials.base import HELD, TrialResult, inconclusive
 from donewhen.proof.trials.canary import plant
 from donewhen.runners.report import Case
@@ -30,7 +30,8 @@ def fail_to_pass(check: Check, evidence: Evidence, lab: Lab) -> TrialResult:
     if all(protected.is_test(path) or path == protected.goal_path for path in evidence.diff):
         return refuted("the code is still the baseline's")
     there = lab.run(check, _new_tests_on_old_code(evidence))
-    if not (there.report or there.unbuilt):
+    # A linter or type checker that comes first may refuse the new tests there, as a compiler would.
+    if not (there.report or there.unbuilt or (there.status == "contradicted" and lab.run(check, BASELINE).report)):
         return inconclusive(f"on the baseline's code the tests gave no result: {there.evidence}")
 
     on_old_code = there.report.cases if there.report else []
