@@ -93,6 +93,12 @@ def test_node_packages(plain, work, status):
     assert found.status == status, found.evidence
 
 
+def test_a_tool_may_keep_its_state_in_its_own_package(plain):
+    plain.write({".gitignore": "node_modules/\n"}).sh(node_package("a") + declare(a="^1.0.0"))
+    work = "cd node_modules/a; mkdir .cache; touch tsconfig.tsbuildinfo debug.log .cache/results"
+    assert row(plain.commit().goal("grep good node_modules/a/index.js").after(work)).status == "proved"
+
+
 SITE = "env/lib/python3/site-packages"
 
 

@@ -173,4 +173,5 @@ class IgnoredFiles:
 
 
 def _is_cache(entry: str) -> bool:
-    return entry.endswith(("__pycache__/", "node_modules/.cache/"))
+    """Some tools keep their state inside their own package, as vitest does when it checks types."""
+    return entry.endswith(("__pycache__/", "/.cache/", ".tsbuildinfo", ".log"))
