@@ -82,7 +82,7 @@ class OnBranch(Site):
         self.shelve(workspace, Work(tree, f"Unproved work for {self.file.goal.id}"))
         if not branches.tip(branches.unproved):
             return None
-        return f"The checkout's unproved work is kept: git cherry-pick --no-commit {branches.unproved}"
+        return f"The goal's unproved work is kept: git cherry-pick --no-commit {branches.unproved}"
 
     def _commit(self, workspace: Workspace, tree: str, work: Work) -> str:
         """Commit the tree on the user's HEAD, with a commit between them for the work that they had not committed."""
