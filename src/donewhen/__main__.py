@@ -30,7 +30,7 @@ def catch_signals(deadline: int = 0) -> None:
 
 def main() -> int:
     catch_signals()
-    gc.set_threshold(100_000)  # importing makes many objects and no garbage
+    gc.set_threshold(300_000)  # importing makes many objects and no garbage
     try:
         from donewhen import cli
 

@@ -1,9 +1,12 @@
 """The errors that a user can meet. Each has a message that names the cause."""
 
-from collections.abc import Sequence
-from typing import ClassVar
+from __future__ import annotations
 
-from donewhen.result import Cause, Outcome, RequirementResult
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+if TYPE_CHECKING:  # it imports pydantic, for which the start of the embedded server must not wait
+    from donewhen.result import Cause, Outcome, RequirementResult
 
 
 class DonewhenError(Exception):

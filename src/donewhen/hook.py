@@ -33,7 +33,7 @@ def main(goal: str, home: str, seconds: str) -> None:
         from donewhen.__main__ import catch_signals
 
         catch_signals(deadline=int(seconds))
-        gc.set_threshold(100_000)  # importing makes many objects and no garbage
+        gc.set_threshold(300_000)  # importing makes many objects and no garbage
         from donewhen.cli.hook_answer import judge
 
         print(json.dumps(judge(Path(goal), note, event)), file=out)

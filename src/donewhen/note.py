@@ -16,6 +16,8 @@ class Note:
         """Names the first session that was met. It is touched whenever the agent is sent to work."""
         self.workspace = self.folder / "workspace"
         """A link to the goal's workspace."""
+        self.server = self.folder / "server"
+        """Names the embedded server that is kept for the session."""
 
     def covers(self, started_in: str) -> bool:
         """Tell whether a session works on the goal. The settings with the hook get copied to other worktrees too."""

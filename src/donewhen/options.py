@@ -3,8 +3,11 @@
 The loader hands over every scalar as text, so `id: 404` stays text and the types here do the converting.
 """
 
+import ast
 import difflib
 import functools
+import inspect
+import itertools
 import operator
 import re
 from collections.abc import Callable, Iterable
@@ -41,8 +44,19 @@ def one_of(pick: Callable[[Any], Any], models: Iterable[type]) -> PlainValidator
     return PlainValidator(pick, json_schema_input_type=functools.reduce(operator.or_, models, str | bool))
 
 
+def _describe_fields(schema: dict[str, Any], model: type[BaseModel]) -> None:
+    """Put each field's docstring in the JSON schema. pydantic's own option would read the source at every start."""
+    for owner in reversed(model.__mro__[: model.__mro__.index(Options)]):
+        body = ast.parse(inspect.getsource(owner)).body[0].body  # type: ignore[attr-defined]
+        for statement, following in itertools.pairwise(body):
+            match statement, following:
+                case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(words))):
+                    if field := model.model_fields.get(name):
+                        schema["properties"][field.alias or name]["description"] = inspect.cleandoc(words)
+
+
 class Options(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, json_schema_extra=_describe_fields, defer_build=True)
 
     # In a check, an option left blank is an error: dropping it would quietly weaken the proof.
     blank_means_default: ClassVar[bool] = True

@@ -9,6 +9,7 @@ from agents.scenarios import CASES, RESET, SCENARIOS
 from agents.scripted_model import PER_REPLY
 
 from donewhen.agents import PRESETS, refusals
+from donewhen.agents.events import Event
 
 every_cli = pytest.mark.parametrize("cli", CLIS)
 
@@ -187,6 +188,21 @@ def test_codex_is_not_stopped_by_an_old_log_that_it_quotes(action):
     assert session.trouble is None
     session.read_stderr(time.strftime(f"%Y-%m-%dT%H:%M:%S.000000Z{entry}").encode())
     assert session.trouble.until == pytest.approx(time.time() + 3000, abs=600)
+
+
+@pytest.mark.parametrize("cli", ["codex"])
+def test_codex_names_a_refused_write_that_is_only_in_its_transcript(action, tmp_path):
+    def refused(turn, name):
+        output = f"touch: cannot touch '{tmp_path}/{name}/file': Read-only file system"
+        payload = {"output": output, "internal_chat_message_metadata_passthrough": {"turn_id": turn}}
+        session.take_record(Event({"type": "response_item", "payload": payload}))
+
+    session = action.confine().start()
+    feed(session, {"type": "thread.started", "thread_id": "ours"})
+    session.take_record(Event({"type": "token_usage_record", "payload": {"session_id": "ours", "turn_id": "1"}}))
+    refused("2", "theirs")
+    refused("1", "held")
+    assert f"write: [{tmp_path}/held]" in session.refused_write
 
 
 @pytest.mark.parametrize("cli", ["claude"])

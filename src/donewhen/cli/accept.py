@@ -5,8 +5,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from donewhen.cli.arguments import GOAL, GoalPath, Yes
 from donewhen.cli.connection import open_store
-from donewhen.cli.outcome import GOAL, GoalPath, Yes, ask
+from donewhen.cli.outcome import ask
 from donewhen.errors import UsageError
 from donewhen.goal.load import GoalFile, load
 from donewhen.proof.examiner.record import Examination, is_named

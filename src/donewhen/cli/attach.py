@@ -6,13 +6,15 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from donewhen.agents.hooks import HOOKS
+from donewhen.cli.arguments import GOAL, Amend, GoalPath, Verbose, Yes
 from donewhen.cli.connection import connected, open_store
-from donewhen.cli.outcome import EXIT_CODES, GOAL, Amend, GoalPath, Verbose, Yes
+from donewhen.cli.exits import EXIT_CODES
 from donewhen.errors import UsageError
 from donewhen.goal.load import load
 from donewhen.options import suggestion
+from donewhen.report.console import console
 from donewhen.report.observer import attend
-from donewhen.report.terminal import Terminal, console, print_result
+from donewhen.report.terminal import Terminal, print_result
 from donewhen.result import NotProved
 from donewhen.sites import site_of
 from donewhen.state.settings import Settings

@@ -39,13 +39,11 @@ def ask_approval(file: GoalFile, terminal: Terminal, *, yes: bool) -> bool:
 @contextlib.contextmanager
 def with_a_checkout(file: GoalFile, terminal: Terminal) -> Iterator[None]:
     """Make the checkout if there is none. One in which nothing came to pass goes again, since it would grow stale."""
-    from donewhen.state.prefect.store import store_of
-
     with checkout.reserved(file):
         _remove_if_unused(file)
         if not checkout.of(file):
-            with store_of(InPlace(file)) as store:
-                _refuse_if_run_in_place(store)
+            with open_reader(InPlace(file)) as state:
+                _refuse_if_run_in_place(state)
             terminal.show("making a checkout")
             checkout.make(file)
         terminal.say(f"checkout: {text.printable(str(site_of(file).file.root))}")
@@ -63,11 +61,9 @@ def _refuse_if_run_in_place(state: Reader) -> None:
 
 
 def _remove_if_unused(file: GoalFile) -> None:
-    from donewhen.state.prefect.store import store_of
-
     site = site_of(file)
     if isinstance(site, OnBranch):
-        with store_of(site) as store, store.workspace() as workspace:
-            is_used = store.exists or site.has_work(workspace)
+        with open_reader(site) as state, state.workspace() as workspace:
+            is_used = state.exists or site.has_work(workspace)
         if not is_used:
             site.checkout.remove()

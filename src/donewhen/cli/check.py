@@ -3,11 +3,11 @@
 import json
 
 from donewhen.baseline.baseline import protect
-from donewhen.cli.outcome import GOAL, GoalPath
+from donewhen.cli.arguments import GOAL, GoalPath
 from donewhen.copies.copy import oversized
 from donewhen.goal.load import load
+from donewhen.report.console import console, print_markdown
 from donewhen.report.contract import contract
-from donewhen.report.terminal import console, print_markdown
 from donewhen.workspace.workspace import look_at
 
 

@@ -2,11 +2,14 @@
 
 import contextlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from donewhen.report.observer import observer
 from donewhen.sites.base import Site
 from donewhen.state.database import Database
+from donewhen.state.prefect import keeper
+from donewhen.state.prefect.launch import Launched, for_this_process
 from donewhen.state.reader import Reader
 
 if TYPE_CHECKING:
@@ -15,11 +18,18 @@ if TYPE_CHECKING:
 
 
 @contextlib.contextmanager
-def connected(*, verbose: bool = False, lasting: bool = False) -> Iterator["Server"]:
+def connected(*, verbose: bool = False, lasting: bool = False, session: Path | None = None) -> Iterator["Server"]:
+    """A `lasting` embedded server has the UI. One for a `session`, which is a goal's home, outlives this process."""
+
+    def launch() -> Launched:
+        return keeper.for_the_session(session) if session else for_this_process(lasting=lasting)
+
     observer().show("starting Prefect")
+    if Database.found():
+        launch()  # it starts while Prefect is imported
     from donewhen.state.prefect import embedded
 
-    with embedded.server(quiet=not verbose, lasting=lasting) as server:
+    with embedded.server(launch, quiet=not verbose, has_ui=lasting) as server:
         yield server
 
 

@@ -6,8 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from donewhen.cli.outcome import run_flow
-from donewhen.report.terminal import console
+from donewhen.cli.run import run_flow
+from donewhen.report.console import console
 
 _TESTS = json.dumps(f"{shlex.quote(sys.executable)} -m unittest -q")
 _FILES = {

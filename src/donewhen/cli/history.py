@@ -10,15 +10,17 @@ from cyclopts import Parameter
 
 from donewhen.agents.action import MESSAGE_FILE
 from donewhen.cli import steering
+from donewhen.cli.arguments import GOAL, GoalPath, Json, Yes
 from donewhen.cli.connection import open_reader, open_store
-from donewhen.cli.outcome import GOAL, GoalPath, Json, Yes, ask
+from donewhen.cli.outcome import ask
 from donewhen.errors import UsageError
 from donewhen.goal.load import GoalFile, load
 from donewhen.loop.cursor import Beat
 from donewhen.report import beats as shown
+from donewhen.report.console import console, print_markdown
 from donewhen.report.folder import BEATS_AUDIT, folder_of
 from donewhen.report.markdown import code
-from donewhen.report.terminal import Terminal, as_argument, console, print_markdown, print_patch
+from donewhen.report.terminal import Terminal, as_argument, print_patch
 from donewhen.sites import site_of
 from donewhen.state.history import History
 from donewhen.system import text

@@ -14,13 +14,14 @@ from rich.console import Console
 from donewhen.agents import PRESETS
 from donewhen.checks.find_suite import FoundSuite, find_suite, runs_known_runner
 from donewhen.cli import new_goal
-from donewhen.cli.outcome import GOAL
+from donewhen.cli.arguments import GOAL
 from donewhen.errors import UsageError
 from donewhen.goal import confinement, lists
 from donewhen.goal.lists import TaskList
 from donewhen.goal.model import Limits
 from donewhen.planning.draft import NewFile, create
-from donewhen.report.terminal import as_argument, console
+from donewhen.report.console import console
+from donewhen.report.terminal import as_argument
 from donewhen.system import files, process, text
 from donewhen.workspace.workspace import look_at
 

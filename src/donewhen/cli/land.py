@@ -5,16 +5,17 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from donewhen.cli.arguments import GOAL, GoalPath
 from donewhen.cli.connection import open_store
-from donewhen.cli.outcome import GOAL, GoalPath
 from donewhen.errors import UsageError
 from donewhen.goal import task_goals
 from donewhen.goal.load import GoalFile, load
 from donewhen.goal.model import Goal
 from donewhen.loop import checklist
 from donewhen.proof.approval import from_revision
+from donewhen.report.console import console
 from donewhen.report.observer import attend
-from donewhen.report.terminal import Terminal, as_argument, console
+from donewhen.report.terminal import Terminal, as_argument
 from donewhen.sites import checkout, site_of
 from donewhen.sites.branch import OnBranch
 from donewhen.sites.landing import CannotLand, Landing

@@ -8,9 +8,9 @@ from pathlib import Path
 from rich.filesize import decimal
 from rich.table import Table
 
+from donewhen.cli.arguments import Json
 from donewhen.cli.connection import connected
-from donewhen.cli.outcome import Json
-from donewhen.report.terminal import console
+from donewhen.report.console import console
 from donewhen.state.database import Database
 from donewhen.state.inventory import goals_in
 from donewhen.state.records import Source

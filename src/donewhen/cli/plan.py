@@ -12,16 +12,18 @@ from ruamel.yaml import YAML
 from donewhen.agents import PRESETS, Custom
 from donewhen.checks.find_suite import FoundSuite
 from donewhen.cli import new_goal
+from donewhen.cli.arguments import GOAL, Count
+from donewhen.cli.exits import EXIT_CODES
 from donewhen.cli.init import goal_text, suite_requirement
-from donewhen.cli.outcome import EXIT_CODES, GOAL, Count
 from donewhen.errors import UsageError
 from donewhen.goal.model import Limits, Requirement
 from donewhen.loop.envelope import describe
 from donewhen.planning.draft import NewFile, create
 from donewhen.planning.planner import BlockedError, NoPlanError, Plan, Planner
 from donewhen.proof.rows import Finding
+from donewhen.report.console import console
 from donewhen.report.observer import attend
-from donewhen.report.terminal import Terminal, as_argument, console
+from donewhen.report.terminal import Terminal, as_argument
 from donewhen.system import text
 from donewhen.system.scratch import scratch_folder
 from donewhen.workspace.repository import Repository

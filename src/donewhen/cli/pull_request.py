@@ -5,7 +5,9 @@ from pathlib import Path
 
 from donewhen.checks.command import Command
 from donewhen.checks.find_suite import find_suite
-from donewhen.cli.outcome import EXIT_CODES, GOAL, conclude
+from donewhen.cli.arguments import GOAL
+from donewhen.cli.exits import EXIT_CODES
+from donewhen.cli.outcome import conclude
 from donewhen.copies.copy import copy_of
 from donewhen.errors import UsageError
 from donewhen.goal import confinement

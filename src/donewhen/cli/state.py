@@ -4,14 +4,16 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from donewhen.cli.arguments import GOAL, GoalPath, Json, Yes
 from donewhen.cli.connection import connected, open_reader, open_store
-from donewhen.cli.outcome import GOAL, GoalPath, Json, Yes, ask, conclude
+from donewhen.cli.outcome import ask, conclude
 from donewhen.errors import UsageError
 from donewhen.goal.load import load
 from donewhen.goal.model import TASK
 from donewhen.loop import checklist
 from donewhen.options import suggestion
-from donewhen.report.terminal import Terminal, as_argument, console
+from donewhen.report.console import console
+from donewhen.report.terminal import Terminal, as_argument
 from donewhen.result import Result
 from donewhen.sites import checkout, site_of
 from donewhen.sites.branch import OnBranch

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+from donewhen.cli.arguments import GOAL, GoalPath
 from donewhen.cli.connection import open_reader, open_store
-from donewhen.cli.outcome import GOAL, GoalPath
 from donewhen.errors import UsageError
 from donewhen.goal.load import load
 from donewhen.report.beats import log_entries
-from donewhen.report.terminal import as_argument, console, print_result
+from donewhen.report.console import console
+from donewhen.report.terminal import as_argument, print_result
 from donewhen.sites import site_of
 from donewhen.sites.clone import OnAWorker
 from donewhen.state.reader import Reader

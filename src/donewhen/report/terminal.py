@@ -15,6 +15,7 @@ from rich.text import Text
 
 from donewhen.loop.cursor import STOPS
 from donewhen.proof.rows import Row
+from donewhen.report.console import console, print_markdown
 from donewhen.report.markdown import spending
 from donewhen.report.observer import Observer
 from donewhen.result import Disputed, Result
@@ -45,24 +46,6 @@ _NEXT = {
     "tokens": "donewhen resume{goal} --tokens {tokens}",
     **dict.fromkeys(("time", "cost"), "raise the limit in the goal file, then donewhen run{goal} --amend"),
 }
-
-
-def console(*, stderr: bool) -> Console:
-    """It takes no markup, so whatever is printed stays text."""
-    made = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
-    made.soft_wrap = not made.is_terminal
-    return made
-
-
-def print_markdown(out: Console, content: str) -> None:
-    from rich.markdown import Markdown
-
-    if not out.is_terminal:
-        out.width = 1000  # a path or a command that is wrapped cannot be searched for
-    for line in out.render_lines(Markdown(content, hyperlinks=False), pad=False):
-        rendered = Text.assemble(*((segment.text, segment.style or "") for segment in line))
-        rendered.rstrip()
-        out.print(rendered)
 
 
 class Terminal(Observer):

@@ -1,6 +1,7 @@
 """Reads the embedded server's database where it lies, so that looking needs no Prefect and can never be stale."""
 
 import contextlib
+import fcntl
 import json
 import os
 import re
@@ -12,6 +13,8 @@ from typing import Any
 
 from donewhen.state.records import Record
 
+START_LOCK = "donewhen-start.lock"
+"""A file in the Prefect home. A server locks it while it starts, and so while it may migrate the database."""
 _ELSEWHERE = re.compile(r"PREFECT_(?:API_URL|PROFILES_PATH|\w*DATABASE\w*)|\[tool\.prefect", re.IGNORECASE)
 _AGE = "(julianday('now') - julianday(updated)) * 86400"
 
@@ -44,12 +47,23 @@ class Database:
     def artifact(self, id: str) -> str | None:
         return next((json.loads(data) for (data,) in self._rows("select data from artifact where id = ?", id)), None)
 
-    def _rows(self, query: str, value: str) -> list[Any]:
+    def has_automations(self) -> bool:
+        return bool(self._rows("select id from automation limit 1"))
+
+    def schema(self) -> str:
+        """Return the id of the last of Prefect's migrations that the database has had."""
+        return " ".join(id for (id,) in self._rows("select version_num from alembic_version"))
+
+    def _rows(self, query: str, *values: str) -> list[Any]:
         file = self.home / "prefect.db"
         if not file.exists():
             return []
-        with contextlib.closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True, timeout=30)) as connection:
-            return connection.execute(query, [value]).fetchall()
+        with contextlib.ExitStack() as stack:
+            with contextlib.suppress(FileNotFoundError):
+                fcntl.flock(stack.enter_context((self.home / START_LOCK).open()), fcntl.LOCK_SH)
+            connection = sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True, timeout=30)
+            stack.callback(connection.close)
+            return connection.execute(query, values).fetchall()
 
 
 def _text(file: Path) -> str:

@@ -4,6 +4,7 @@ import contextlib
 import os
 import socket
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -13,8 +14,14 @@ LEASE = 90
 """Seconds after which a claim that has not been touched lapses."""
 
 
-def this_process() -> dict[str, object]:
-    return {"space": _space(), "pid": os.getpid(), "started": _started(os.getpid())}
+def identify(pid: int) -> dict[str, Any]:
+    """Return what tells a process from all others, on any machine and at any time."""
+    return {"space": _space(), "pid": pid, "started": _started(pid)}
+
+
+def is_running(identity: dict[str, Any]) -> bool:
+    """Return whether that process can be seen to run."""
+    return identity["started"] is not None and identify(identity["pid"]) == identity
 
 
 def is_live(claim: Record) -> bool:

@@ -3,14 +3,18 @@
 import functools
 import json
 from importlib import resources
-
-import jinja2
+from typing import TYPE_CHECKING
 
 from donewhen.system import text
 
+if TYPE_CHECKING:
+    import jinja2
+
 
 @functools.cache
-def _template(package: str, name: str) -> jinja2.Template:
+def _template(package: str, name: str) -> "jinja2.Template":
+    import jinja2  # slow, and most commands fill no template
+
     environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined)
     environment.filters |= {"head": text.head, "fenced": text.fenced, "counted": text.counted, "tojson": json.dumps}
     return environment.from_string(resources.files(package).joinpath(name).read_text("utf-8"))

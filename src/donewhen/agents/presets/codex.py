@@ -4,7 +4,7 @@ import contextlib
 import re
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import ClassVar
@@ -73,6 +73,8 @@ def _refusal(error: str) -> Trouble | None:
 class CodexSession(EventSession):
     has_chosen_sandbox: bool = False
     """Whether the user's arguments choose Codex's sandbox, which is then never given up."""
+    _turns: set[str] = field(default_factory=set)
+    """The ids of this conversation's turns, which tell its records from those of one that runs beside it."""
 
     def prepare(self) -> None:
         """Try Codex's own sandbox. Where it cannot start, every command fails and only the model is told."""
@@ -143,9 +145,12 @@ class CodexSession(EventSession):
         return [path for path in paths if path.stem[-36:] >= self.conversation[:13]]
 
     def take_record(self, record: Event) -> None:
-        spent = record["payload"]
-        if record["type"].text == "token_usage_record" and spent["session_id"].text == self.conversation:
-            self.count(f"{spent['thread_id'].text} {spent['response_id'].text}", _tokens(spent["usage"]))
+        payload = record["payload"]
+        if record["type"].text == "token_usage_record" and payload["session_id"].text == self.conversation:
+            self._turns.add(payload["turn_id"].text)
+            self.count(f"{payload['thread_id'].text} {payload['response_id'].text}", _tokens(payload["usage"]))
+        elif payload["internal_chat_message_metadata_passthrough"]["turn_id"].text in self._turns:
+            self.look_for_refused_write(payload["output"].text)  # stdout may leave out a command that fails at once
 
     def diagnose(self, exit_code: int) -> Trouble | None:
         return _refusal(self.error) or (refusals.unreachable(self.error) if _UNREACHABLE.match(self.error) else None)

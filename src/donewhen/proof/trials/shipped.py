@@ -9,7 +9,6 @@ from donewhen.checks.base import Check
 from donewhen.copies.copy import CopyError
 from donewhen.proof.evidence import Evidence
 from donewhen.proof.lab import TODAY, Lab, Variant
-from donewhen.proof.packages import node, python
 from donewhen.proof.trials.base import HELD, TrialResult, inconclusive
 from donewhen.proof.trials.clean_checkout import shortfall
 from donewhen.runners.trace import CommandTrace
@@ -70,6 +69,8 @@ def _unshipped_packages(ignored: IgnoredFiles, evidence: Evidence) -> dict[str, 
     changed = {path for path, stamp in now.items() if then.get(path) != stamp}
     if not changed:
         return {}
+    from donewhen.proof.packages import node, python  # slow to import, and seldom needed
+
     root, tree, trace = evidence.root, set(evidence.workspace.files(evidence.tree.whole)), CommandTrace(evidence.root)
     for check in evidence.goal.checks:
         trace.follow(check.script or "")

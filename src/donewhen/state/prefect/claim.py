@@ -6,6 +6,7 @@ embedded mode, and a file lock would not reach another machine.
 """
 
 import contextlib
+import os
 import threading
 import time
 import uuid
@@ -22,7 +23,7 @@ RENEWAL = 10
 class Claim:
     def __init__(self, api: Api, prefix: str) -> None:
         self._api, self._prefix, self.name = api, prefix, prefix + uuid.uuid4().hex
-        self._value = {"format": 1, **processes.this_process()}
+        self._value = {"format": 1, **processes.identify(os.getpid())}
         self._lost, self._released = threading.Event(), threading.Event()
         self.activity = ""
         """What the holder is doing. It goes along with the claim, for `log --follow`."""

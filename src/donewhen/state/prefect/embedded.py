@@ -1,4 +1,4 @@
-"""The server that starts by itself when none is configured, and ends with the command.
+"""Connects to the configured server, or else to the embedded one, which starts by itself.
 
 Prefect's stock temporary server is slower, drops task runs at exit, fails when two first starts race, outlives a
 killed parent and has no password. Only this module and `server_app` use Prefect's half-internal names.
@@ -6,14 +6,8 @@ killed parent and has no password. Only this module and `server_app` use Prefect
 
 import contextlib
 import logging
-import os
-import secrets
-import socket
-import subprocess
-import sys
-import tempfile
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import httpx
@@ -21,7 +15,7 @@ import prefect
 from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, get_current_settings, temporary_settings
 
 from donewhen.errors import DonewhenError
-from donewhen.state.prefect import server_process
+from donewhen.state.prefect.launch import Launched
 from donewhen.system import process, text
 
 _START_TIMEOUT = 300
@@ -64,15 +58,17 @@ def flush() -> None:
 
 
 @contextlib.contextmanager
-def server(*, quiet: bool, lasting: bool = False) -> Iterator[Server]:
-    """The configured server, else an embedded one. A `lasting` one also has the UI and the scheduler."""
+def server(launch: Callable[[], Launched], *, quiet: bool, has_ui: bool) -> Iterator[Server]:
+    """Use the configured server, or else the embedded one that `launch` gives."""
     settings = get_current_settings()
     with contextlib.ExitStack() as stack:
         if settings.api.url:
             _load_prefect(quiet=quiet)
             found = Server(text.without_credentials(settings.ui_url or "") or None)
         else:
-            found = stack.enter_context(_embedded(quiet=quiet, lasting=lasting))
+            launched = launch()
+            stack.enter_context(_using(launched, quiet=quiet))
+            found = Server(launched.address if has_ui else None, launched.password)
         stack.callback(flush)
         try:
             with prefect.get_client(sync_client=True) as client:  # says at once what is wrong, before a flow run exists
@@ -95,38 +91,16 @@ def _past_proxies(address: str) -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def _embedded(*, quiet: bool, lasting: bool) -> Iterator[Server]:
-    password = f"donewhen:{secrets.token_urlsafe(16)}"
-    env = os.environ | {
-        "PREFECT_SERVER_API_AUTH_STRING": password,
-        "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
-        "PREFECT_SERVER_UI_ENABLED": str(lasting),
-        "PREFECT_SERVER_UI_API_URL": "/api",
-    }
-    with socket.create_server(("127.0.0.1", 0)) as listener, tempfile.TemporaryFile() as log:
-        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        child = subprocess.Popen(
-            [sys.executable, "-P", server_process.__file__, str(listener.fileno()), *["--lasting"] * lasting],
-            env=env,
-            stdin=subprocess.PIPE,
-            stdout=log,
-            stderr=log,
-            pass_fds=[listener.fileno()],
-            start_new_session=True,  # Ctrl-C must not end it before the cursor is saved
-        )
-        listener.close()
-        with (
-            child,
-            process.set_for_ourselves(_past_proxies(address)),
-            temporary_settings({PREFECT_API_URL: f"{address}/api", PREFECT_API_AUTH_STRING: password}),
-        ):
-            _load_prefect(quiet=quiet)  # slow, so do it while the server starts
-            try:
-                httpx.get(f"{address}/api/health", timeout=_START_TIMEOUT, trust_env=False)
-            except httpx.HTTPError:
-                child.kill()
-                log.seek(0)
-                lines = [line for line in text.safe(log.read()).splitlines() if "Error" in line] or ["no message"]
-                home = get_current_settings().home
-                raise DonewhenError(f"the embedded Prefect server in {home} did not start: {lines[-1]}") from None
-            yield Server(address if lasting else None, password)
+def _using(launched: Launched, *, quiet: bool) -> Iterator[None]:
+    with (
+        process.set_for_ourselves(_past_proxies(launched.address)),
+        temporary_settings({PREFECT_API_URL: f"{launched.address}/api", PREFECT_API_AUTH_STRING: launched.password}),
+    ):
+        _load_prefect(quiet=quiet)  # slow, so do it while the server starts
+        try:
+            httpx.get(f"{launched.address}/api/health", timeout=_START_TIMEOUT, trust_env=False)
+        except httpx.HTTPError:
+            lines = [line for line in text.safe(launched.output()).splitlines() if "Error" in line]
+            home, cause = get_current_settings().home, lines[-1] if lines else "no message"
+            raise DonewhenError(f"the embedded Prefect server in {home} did not start: {cause}") from None
+        yield

@@ -7,6 +7,7 @@ import time
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _PATIENCE, _PAUSE = 10, 0.05
+_USED = ("/variables", "/artifacts", "/admin", "/csrf-token", "/logs", "/events", "/flows", "/flow_runs")
 _RECORDER = "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER"
 
 
@@ -19,9 +20,12 @@ def app(*, lasting: bool = True) -> ASGIApp:
     if lasting:  # writing each event of a task run by itself takes half of the server's time
         os.environ.setdefault(f"{_RECORDER}_BATCH_SIZE", "100")
         os.environ.setdefault(f"{_RECORDER}_FLUSH_INTERVAL", "1")
-    from prefect.server.api.server import create_app
+    from prefect.server.api import server
 
-    return patient(create_app(ephemeral=not lasting))
+    # FastAPI builds each router when a request first passes it, and tries them in this order.
+    ours = [router for prefix in _USED for router in server.API_ROUTERS if router.prefix == prefix]
+    server.API_ROUTERS = (*ours, *(router for router in server.API_ROUTERS if router.prefix not in _USED))  # type: ignore[assignment]
+    return patient(server.create_app(ephemeral=not lasting))
 
 
 def patient(inner: ASGIApp) -> ASGIApp:

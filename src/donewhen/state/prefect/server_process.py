@@ -1,4 +1,4 @@
-"""The embedded server's process: `python server_process.py SOCKET_FD [--lasting]`. It ends when its stdin closes."""
+"""The embedded server's process: its arguments are `SOCKET_FD [--lasting]`, and it ends when its stdin closes."""
 
 import asyncio
 import fcntl
@@ -8,6 +8,9 @@ import socket
 import sys
 import threading
 import time
+
+from donewhen.state.database import START_LOCK, Database
+from donewhen.state.prefect import quick_start
 
 _PATIENCE = 15
 
@@ -25,11 +28,14 @@ def main(listener: str, *flags: str) -> None:
     serving: list[asyncio.Task[None]] = []
     threading.Thread(target=watch, daemon=True).start()
     gc.disable()  # importing makes many objects and no garbage
+    is_lasting, database = "--lasting" in flags, Database.found()
+    if not is_lasting:
+        os.environ.update(quick_start.settings(database) | os.environ)
     import uvicorn
 
     from donewhen.state.prefect import server_app
 
-    app = server_app.app(lasting="--lasting" in flags)
+    app = server_app.app(lasting=is_lasting)
     from prefect.settings import get_current_settings
 
     gc.freeze()
@@ -39,12 +45,14 @@ def main(listener: str, *flags: str) -> None:
     async def serve() -> None:
         home = get_current_settings().home
         home.mkdir(parents=True, exist_ok=True)
-        with (home / "donewhen-start.lock").open("w") as lock:  # two first starts would both create the database
+        with (home / START_LOCK).open("w") as lock:  # two first starts would both create the database
             fcntl.flock(lock, fcntl.LOCK_EX)
             with migrating:
                 serving.append(asyncio.create_task(server.serve([socket.socket(fileno=int(listener))])))
                 while not (server.started or serving[0].done()):
                     await asyncio.sleep(0.02)
+        if database and server.started:
+            quick_start.note_migration(database)
         while not (closed.is_set() or serving[0].done()):
             await asyncio.sleep(0.02)
         server.should_exit = True

@@ -1,0 +1,51 @@
+"""Starts the embedded server's process. It imports no Prefect, so a command can call it before all else."""
+
+import atexit
+import functools
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from typing import IO
+
+
+@dataclass(frozen=True)
+class Launched:
+    """A server that may still be starting. Its port is open already, so a request waits until it is ready."""
+
+    address: str
+    password: str
+    pid: int
+    log: IO[bytes] | None = None
+
+    def output(self) -> bytes:
+        """Return what it has printed, if this process started it."""
+        return os.pread(self.log.fileno(), 1 << 20, 0) if self.log else b""
+
+
+@functools.cache
+def for_this_process(*, lasting: bool) -> Launched:
+    """Start a server that ends with this process, however that ends. A `lasting` one has the UI and the scheduler."""
+    password = f"donewhen:{secrets.token_urlsafe(16)}"
+    env = os.environ | {
+        "PREFECT_SERVER_API_AUTH_STRING": password,
+        "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+        "PREFECT_SERVER_UI_ENABLED": str(lasting),
+        "PREFECT_SERVER_UI_API_URL": "/api",
+    }
+    module, log = [sys.executable, "-P", "-m", f"{__package__}.server_process"], tempfile.TemporaryFile()  # noqa: SIM115
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        child = subprocess.Popen(
+            [*module, str(listener.fileno()), *["--lasting"] * lasting],
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            pass_fds=[listener.fileno()],
+            start_new_session=True,  # Ctrl-C must not end it before the cursor is saved
+        )
+        atexit.register(child.communicate)  # closes its stdin, and waits until it has saved the task runs
+        return Launched(f"http://127.0.0.1:{listener.getsockname()[1]}", password, child.pid, log)
