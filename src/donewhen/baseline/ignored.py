@@ -14,7 +14,6 @@ from pathlib import Path
 from donewhen.runners.tools import BUILD_OUTPUT
 from donewhen.syntax.languages import language_of
 from donewhen.system import files, text
-from donewhen.workspace.repository import birthmark
 from donewhen.workspace.workspace import Tree, Workspace
 
 LARGEST_KEPT, MOST_BYTES_KEPT, MOST_FILES_KEPT = 5_000_000, 30_000_000, 2000
@@ -28,7 +27,7 @@ Stamps = dict[str, str]
 @dataclass(frozen=True)
 class _Record:
     folder: str
-    """Tells the workspace from any other, and from a later one at the same path."""
+    """The workspace's identity."""
     stamps: Stamps
     """The ignored files, as the last audit's checks left them."""
     changed: list[str]
@@ -51,7 +50,7 @@ class IgnoredFiles:
         self._keep([goal_path] if goal_path in stamps else [])
         self._keep(stamps.keys() - tree.made)
         files.write_whole(self._home / "installed.json", json.dumps(self.installed_now(tree)))
-        self._record = _Record(self._folder(), stamps, [], last_action, time.time_ns())
+        self._record = _Record(self._workspace.identity, stamps, [], last_action, time.time_ns())
         self._save()
 
     def before_checks(self, tree: Tree, last_action: str | None, goal_path: str) -> frozenset[str]:
@@ -157,15 +156,12 @@ class IgnoredFiles:
             except OSError:  # a trial then leaves the file out, which is the stricter test
                 continue
 
-    def _folder(self) -> str:
-        return f"{self._workspace.root} {birthmark(self._workspace.root)}"
-
     def _load(self) -> _Record | None:
         file = self._home / "record.json"
         if not file.is_file():
             return None
         record = _Record(**json.loads(file.read_text()))
-        return record if record.folder == self._folder() else None
+        return record if record.folder == self._workspace.identity else None
 
     def _save(self) -> None:
         if self._record:

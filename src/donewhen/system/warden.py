@@ -11,8 +11,13 @@ A warden starts for every command, so it imports next to nothing until there is 
 
 import _thread
 import os
-import signal
 import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+else:
+    import _signal as signal  # the same without enums, whose import takes as long as Python's own start
 
 GRACE = 5
 NOTHING, SIGNALS, WRITES = "nothing", "signals", "writes"
@@ -104,7 +109,7 @@ def _watch(lifeline: int) -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _start(argv: tuple[str, ...], restored: set[signal.Signals], ruleset: int | None) -> int:
+def _start(argv: tuple[str, ...], restored: set[int], ruleset: int | None) -> int:
     """Fork and exec, since some builds of Python cannot start a session through `posix_spawn`."""
     pid = os.fork()
     if pid:
@@ -169,4 +174,4 @@ def main(lifeline: str, receipt: str, *orders: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    os._exit(main(*sys.argv[1:]))

@@ -1,6 +1,7 @@
 """The workspace's files as a git tree, read through a private index so that the user's is never touched."""
 
 import contextlib
+import functools
 import itertools
 import json
 import os
@@ -11,7 +12,7 @@ from pathlib import Path
 from donewhen.system import files
 from donewhen.system.scratch import scratch_folder
 from donewhen.workspace.git import GITLINK, Git, GitError
-from donewhen.workspace.repository import Repository, UsersIndex
+from donewhen.workspace.repository import Repository, UsersIndex, birthmark
 from donewhen.workspace.revisions import Revisions
 
 INSTALLED = files.names(["node_modules", ".venv", ".tox", ".nox", "*.egg-info", ".eggs"])
@@ -54,6 +55,11 @@ class Workspace(Revisions):
         self._trees: dict[str, Tree] = {}
         self._stamps: dict[str, str | None] = {}
         self._ids: tuple[str, str] | None = None
+
+    @functools.cached_property
+    def identity(self) -> str:
+        """Tells this folder from any other, and from a later one at the same path."""
+        return f"{self.root} {birthmark(self.root)}"
 
     def is_cache(self, entry: str) -> bool:
         marks = ("pyvenv.cfg", "conda-meta/history") if entry.endswith("/") else ()

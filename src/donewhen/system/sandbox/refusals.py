@@ -18,11 +18,16 @@ _LINES_BEFORE = 3
 """Some tools name the path on one line, and the cause a few lines below."""
 
 
+def is_told_of(output: str, kind: str) -> bool:
+    """Return whether the output holds the error that a refused write causes in this kind of sandbox."""
+    return any(re.search(_ERRORS[kind], line[:2000], re.IGNORECASE) for line in output.splitlines())
+
+
 def explain(output: str, kind: str, rules: Rules) -> str | None:
     """Return a message that names the refused path and the line of the goal that allows it."""
     lines = [line[:2000] for line in output.splitlines()]
     for number, line in enumerate(lines):
-        if not re.search(_ERRORS[kind], line, re.IGNORECASE):
+        if not is_told_of(line, kind):
             continue
         nearby = "\n".join(lines[max(number - _LINES_BEFORE, 0) : number + 1])
         paths = [path for each in nearby.splitlines() for path in _PATH.findall(each)]

@@ -1,5 +1,6 @@
 """Where toolchains keep their caches, and where people keep their credentials."""
 
+import functools
 import os
 import shutil
 import sys
@@ -58,12 +59,17 @@ def caches(env: Mapping[str, str]) -> list[Path]:
         "dotnet": [home / ".nuget/packages", home / ".dotnet"],
     }
     wanted = [folder("XDG_CACHE_HOME", ".cache"), *(Path(env[name]) for name in _MOVED_CACHES if env.get(name))]
-    wanted += [path for tool, paths in by_tool.items() if shutil.which(tool, path=env.get("PATH")) for path in paths]
-    make_folders(*filter(Path.is_absolute, wanted))
+    wanted += [path for tool, paths in by_tool.items() if _is_installed(tool, env.get("PATH")) for path in paths]
+    make_folders(*(path for path in wanted if path.is_absolute() and not os.path.exists(path)))
     # A tool that is not on PATH may still be run by its full path, or through another.
     others = [path for paths in by_tool.values() for path in paths]
     others += [cargo / ".package-cache", cargo / ".package-cache-mutate", home / "Library/Caches"]
-    return [path for path in (*wanted, *others) if path.is_absolute()]
+    return [path for path in dict.fromkeys((*wanted, *others)) if path.is_absolute() and os.path.exists(path)]
+
+
+@functools.cache
+def _is_installed(tool: str, path: str | None) -> bool:
+    return bool(shutil.which(tool, path=path))
 
 
 def pnpm_home(env: Mapping[str, str]) -> Path:
