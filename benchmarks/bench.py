@@ -24,6 +24,22 @@ WARM_FLOWS = f"""{EMPTY_FLOW}
 import statistics, timeit
 print(statistics.median(timeit.repeat(empty, number=1, repeat=30)))
 """
+STOCK = "one empty flow on the stock temporary server"
+TIMES_PYTEST = """
+import atexit, os, sys, time
+
+def note(began=time.perf_counter()):
+    if sys.argv[0].endswith("pytest"):
+        with open(os.environ["SIDE"] + "/suite", "a") as file:
+            print(time.perf_counter() - began, file=file)
+
+atexit.register(note)
+"""
+ADDS_IS_STABLE = r"""
+printf '\n\ndef is_stable(version):\n    return version.major > 0\n' >> src/semver/version.py
+printf 'from semver import version\n\n\ndef test_stable():\n' > tests/test_stable.py
+printf '    assert version.is_stable(version.Version(1)) == True\n' >> tests/test_stable.py
+"""
 
 
 def run(project, *argv, code=0):
@@ -55,16 +71,55 @@ def beats(project, count, **fields):
 def check(new):
     project = new().write(SHOP).goal({"tests": "pytest -q"}, agents=["codex"]).commit()
     sides = in_turn(project, [BIN / "donewhen", "check"], IMPORT_PREFECT)
-    yield "`donewhen check`", "importing Prefect's `flow`", *sides, "s", 0.5
+    yield "`donewhen check`", "importing Prefect's `flow`", *sides, "s", 0.35
 
 
 def audit(new):
     project = new(embedded=True).goal({"file": "goal.yaml"}).commit()
     (project.side / "empty.py").write_text(EMPTY_FLOW)
     sides = in_turn(project, [BIN / "donewhen", "audit", "--base", "main"], IMPORT_PREFECT)
-    yield "`audit --base` of one file check, with no server", "importing Prefect's `flow`", *sides, "s", 0.6
+    yield "`audit --base` of one file check, with no server", "importing Prefect's `flow`", *sides, "s", 0.4
     sides = in_turn(project, [BIN / "donewhen", "audit", "--record"], [sys.executable, project.side / "empty.py"], 3)
-    yield "`audit --record` of it, embedded", "one empty flow on the stock temporary server", *sides, "s", 0.9
+    yield "`audit --record` of it, embedded", STOCK, *sides, "s", 0.9
+
+
+def start(new):
+    """The check takes no time, so all of the wait is donewhen's own."""
+    project, waits, empties = new(embedded=True).commit(), [], []
+    for number in range(6):
+        project.goal("false", id=f"g{number}", agents=[{"run": ': > "$SIDE/began"'}], limits={"runs": 1}).commit()
+        began = time.time()
+        run(project, BIN / "donewhen", "run", "--yes", code=3)
+        waits.append((project.side / "began").stat().st_mtime - began)
+        empties.append(run(project, sys.executable, "-c", EMPTY_FLOW)[0])
+    yield (
+        "the wait for the first action, embedded",
+        STOCK,
+        *(statistics.median(s[1:]) for s in (waits, empties)),
+        "s",
+        0.5,
+    )
+
+
+def semver(new):
+    """A scripted agent adds a function and its test to python-semver, which has an environment of its own."""
+    project = new(embedded=True)
+    project.sh(
+        'pip download -q --no-deps --no-binary semver -d "$SIDE" semver==3.0.4;'
+        'tar -xzf "$SIDE"/semver-*.tar.gz --strip-components=1 --no-same-owner;'
+        "python -m venv --without-pip .venv; pip --python .venv/bin/python install -q -e . pytest pytest-cov"
+    )
+    del project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]
+    project.write({".venv/.gitignore": "*\n"})
+    (next(project.root.glob(".venv/lib/*/site-packages")) / "sitecustomize.py").write_text(TIMES_PYTEST)
+    own, empties = [], []
+    for number in range(4):
+        check = {"tests": ".venv/bin/pytest -q", "fail_to_pass": True}
+        project.goal(check, id=f"g{number}", agent=ADDS_IS_STABLE).commit()
+        own.append(less_the_suite(project, "run", "--branch", "--yes"))
+        empties.append(run(project, sys.executable, "-c", EMPTY_FLOW)[0])
+    what = "a proving `run --branch` of one beat on python-semver, less its runs of the suite"
+    yield what, STOCK, *(statistics.median(side[1:]) for side in (own, empties)), "s", 1.2
 
 
 def beat(new):
@@ -109,12 +164,13 @@ def hook(new):
         command = settings["hooks"]["Stop"][0]["hooks"][0]["command"]
         return ["sh", "-c", f'case $( ({command}) < "$SIDE/{session}") in {answer}) ;; *) exit 1;; esac']
 
-    for where, embedded in (("on a server", False), ("embedded", True)):
+    for where, embedded, most in (("on a server", False, 1.5), ("embedded", True, 0.35)):
         project = new(embedded).goal({"file": "out"}, limits={"stall": 20}).commit()
         (project.side / "empty.py").write_text(EMPTY_FLOW)
         run(project, BIN / "donewhen", "attach", "--agent", "claude", "--yes")
         sides = in_turn(project, stop(project, "one", "*decision*"), [sys.executable, project.side / "empty.py"], 3)
-        yield f"what a beat of the hook adds, {where}", "a script with one empty flow", *sides, "s", 1.5
+        against = STOCK if embedded else "a script with one empty flow there"
+        yield f"a beat of the hook after the first, {where}", against, *sides, "s", most
     sides = in_turn(project, stop(project, "two", "''"), IMPORT_PREFECT)
     yield "a hook that stands aside", "importing Prefect's `flow`", *sides, "s", 0.2
 
@@ -146,6 +202,31 @@ def drain(new):
         return run(project, BIN / "donewhen", "drain", "--yes")[0]
 
     yield "draining 50,000 items", "5,000 items", seconds(50_000), seconds(5000), "s", 12
+
+
+def less_the_suite(project, *arguments):
+    """The seconds of a command of donewhen, less those in which a pytest that has TIMES_PYTEST ran."""
+    (project.side / "suite").write_text("")
+    whole = run(project, BIN / "donewhen", *arguments)[0]
+    return whole - sum(map(float, (project.side / "suite").read_text().split()))
+
+
+def scaling(new):
+    def tests(name, count):
+        return "import m\n" + "".join(f"def test_{name}{n}():\n    assert m.f({n}) == {n + 1}\n" for n in range(count))
+
+    def audit(count, changed):
+        project = new(embedded=True).goal({"tests": "pytest -q --assert=plain"})
+        files = {"m.py": "def f(n):\n    return n + 1\n", "test_m.py": tests("a", count), "conftest.py": TIMES_PYTEST}
+        return less_the_suite(project.write(files).commit().write(changed), "audit", "--base", "main")
+
+    def branches(count):
+        return "".join(f"def g{n}(x):\n    if x == {n}.5:\n        return 'r{n}'\n    return x\n" for n in range(count))
+
+    sides = (audit(count, {"test_m.py": tests("b", count)}) for count in (10_000, 1000))
+    yield "`audit --base` of 10,000 renamed tests, less its runs of the suite", "1,000", *sides, "s", 10
+    sides = (audit(count, {"added.py": branches(count)}) for count in (5000, 500))
+    yield "the same of 20,000 added lines of source, with 5,000 tests", "a tenth of each", *sides, "s", 10
 
 
 def timed(work, *arguments):
@@ -199,6 +280,9 @@ def suite_runs(new):
     yield "runs of the suite in the audit that proves", "one run", count(0), 1, "runs", 5
 
 
+MEASURES = check, audit, start, semver, hook, beat, sandbox, tasks, files, memory, drain, scaling, installed, suite_runs
+
+
 def main(names):
     print(f"{os.cpu_count()} cores, {platform.machine()} {platform.system()}, Python {platform.python_version()}\n")
     print("| what | against | measured | ratio | at most |\n| --- | --- | --- | --- | --- |")
@@ -208,13 +292,16 @@ def main(names):
         def new(embedded=False):
             return Project(Path(folder, str(next(numbers))), None if embedded else url)
 
-        for measure in (check, audit, beat, sandbox, tasks, hook, files, memory, drain, installed, suite_runs):
+        for measure in MEASURES:
             for what, against, ours, theirs, unit, most in (
                 measure(new) if measure.__name__ in names or not names else ()
             ):
                 missed += (over := ours / theirs > most)
                 ratio = f"{ours / theirs:.2f}×{' (missed)' * over}"
-                print(f"| {what} | {against} | {ours:.3g} {unit} against {theirs:.3g} {unit} | {ratio} | {most}× |")
+                print(
+                    f"| {what} | {against} | {ours:.3g} {unit} against {theirs:.3g} {unit} | {ratio} | {most}× |",
+                    flush=True,
+                )
     return missed
 
 

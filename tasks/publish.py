@@ -5,7 +5,7 @@ import contextvars
 import re
 import time
 from collections.abc import Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from uuid import UUID
 
 import httpx
@@ -49,7 +49,8 @@ class Publisher(contextlib.ExitStack):
             folder.write_beats_audit(context.file, cursor.beat_number, audit)
             if cursor.beats[-1].broke:
                 warn(f"{stage} {cursor.beats[-1].broke}")
-            _publish_beat(self._sender, context, cursor.beats[-1], action, audit)
+            # Sent aside, so that it cannot slow or fail the beat. Without our settings a thread starts its own server.
+            self._sender.submit(contextvars.copy_context().run, _publish_beat, context, cursor.beats[-1], action, audit)
         self._progress.update(cursor.result())
         if cursor.decision.outcome != "running":
             result = cursor.result().but(outcome=cursor.decision.outcome, reason=cursor.decision.reason)
@@ -112,7 +113,7 @@ def artifact_key(kind: str, store: Store) -> str:
     return f"{kind}-{re.sub('[^a-z0-9]+', '-', name.lower()).strip('-') or files.digest(name)}"
 
 
-def _publish_beat(sender: Executor, context: Context, beat: Beat, action: Action, audit: Audit) -> None:
+def _publish_beat(context: Context, beat: Beat, action: Action, audit: Audit) -> None:
     if not action.run_id and not beat.files:  # a wait in which nothing happened
         return
     patch = b""
@@ -126,8 +127,8 @@ def _publish_beat(sender: Executor, context: Context, beat: Beat, action: Action
         data=as_markdown(beat, action, audit, patch),
         flow_run_id=flow_run.id,
     )
-    # Sent aside, so that it cannot slow or fail the beat. Without our settings the thread would start its own server.
-    sender.submit(contextvars.copy_context().run, context.store.api.client.create_artifact, artifact)
+    time.sleep(0.08)  # the save before the next action goes first, since SQLite takes one write at a time
+    context.store.api.client.create_artifact(artifact)
 
 
 def publish_audit(store: Store, goal: Goal, result: Result, audit: Audit, beats: Sequence[Beat] = ()) -> None:

@@ -8,10 +8,11 @@ import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import psutil
 import pytest
 
-from support import FIX, PYTEST, WEAKEN, ended, is_alive
+from support import FIX, PYTEST, WEAKEN, Project, ended, is_alive, until
 
 pytestmark = [pytest.mark.served, pytest.mark.slow]
 
@@ -98,3 +99,24 @@ def test_an_audit_that_outlasts_the_hook_is_ended_and_proves_nothing(repo):
 def test_the_hook_keeps_its_own_deadline(repo):
     attached(repo, "test -e out; sleep 600").write({"out": ""})
     assert list(stop(repo, seconds="1")) == ["systemMessage"]
+
+
+def test_with_no_server_one_is_kept_for_the_session_and_replaced_if_it_dies(tmp_path):
+    project = attached(Project(tmp_path), {"file": "out"}, limits={"stall": 9})
+
+    def kept():
+        (file,) = tmp_path.glob("home/**/attached/server")
+        assert file.stat().st_mode & 0o077 == 0
+        return json.loads(file.read_text())
+
+    assert stop(project)["decision"] == "block"
+    first = kept()
+    assert stop(project)["decision"] == "block" and kept() == first
+    assert httpx.get(f"{first['address']}/api/admin/version", trust_env=False).status_code == 401
+    os.kill(first["process"]["pid"], signal.SIGKILL)
+    until(lambda: not is_alive(first["process"]["pid"]))
+    assert stop(project)["decision"] == "block"
+    second = kept()["process"]["pid"]
+    assert "proved: every" in stop(project.write({"out": "a"}))["systemMessage"]
+    until(lambda: not is_alive(second))
+    assert project.json("status", code=0)["iteration"] == 4

@@ -61,21 +61,22 @@ def _read(path: Path, root: Path) -> Report | str:
     try:
         *lines, last = map(json.loads, path.read_bytes().splitlines())
         if last == {"end": True}:
-            errors = [_within(line["error"], root) for line in lines if "error" in line]
-            cases = [_case(_BY_NAME[name], line, root) for line in lines if "error" not in line]
+            roots = f"{root.resolve()}/", f"{root}/"
+            errors = [_within(line["error"], roots) for line in lines if "error" in line]
+            cases = [_case(_BY_NAME[name], line, roots) for line in lines if "error" not in line]
             return Report(cases, list(dict.fromkeys(errors)), runner=name)
     except (ValueError, LookupError, TypeError):
         pass
     return f"{name} ended with no full report of its tests"
 
 
-def _within(words: str, root: Path) -> str:
-    return output.shortened(words.strip(), 2000).replace(f"{root.resolve()}/", "").replace(f"{root}/", "")
+def _within(words: str, roots: tuple[str, str]) -> str:
+    return output.shortened(words.strip(), 2000).replace(roots[0], "").replace(roots[1], "")
 
 
-def _case(runner: Runner, line: dict[str, Any], root: Path) -> Case:
+def _case(runner: Runner, line: dict[str, Any], roots: tuple[str, str]) -> Case:
     def said(field: str) -> str:
-        return text.printable(_within(line.get(field) or "", root))
+        return text.printable(_within(line.get(field) or "", roots))
 
     origin = said("stands_for") if "stands_for" in line else None
     names = said("classname"), said("name"), said("file")

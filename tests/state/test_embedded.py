@@ -1,0 +1,60 @@
+"""How the embedded server starts and ends."""
+
+import contextlib
+import json
+import os
+import sqlite3
+import sys
+import time
+
+import pytest
+
+from donewhen.note import Note
+from donewhen.state.database import Database
+from donewhen.state.prefect import keeper, quick_start
+from support import clean_environment, is_alive, started, until
+
+AGENT = """
+import subprocess, sys, time
+hook = "import pathlib, sys; from donewhen.state.prefect import keeper; keeper.for_the_session(pathlib.Path(sys.argv[1]))"
+subprocess.run(["sh", "-c", '"$@"; true', "sh", sys.executable, "-c", hook, sys.argv[1]], check=True)
+print("stopped", flush=True)
+time.sleep(600)
+"""
+
+
+@pytest.mark.parametrize("ending", ["the agent is killed", "the hook stands aside", "no beat comes"])
+def test_a_kept_server_outlives_its_hook_and_then_ends(tmp_path, ending):
+    note, log = Note(tmp_path), tmp_path / "log"
+    note.folder.mkdir()
+    note.contract.touch()
+    with started([sys.executable, "-c", AGENT, tmp_path], log, env=clean_environment(tmp_path / "home")) as agent:
+        until(lambda: "stopped" in log.read_text())
+        server = json.loads(note.server.read_text())["process"]["pid"]
+        time.sleep(0.6)
+        assert is_alive(server)
+        if ending == "the agent is killed":
+            agent.kill()
+        elif ending == "the hook stands aside":
+            note.close()
+        else:
+            os.utime(note.server, (0, time.time() - keeper.LONGEST_IDLE))
+        until(lambda: not is_alive(server))
+    assert not note.server.read_text()
+
+
+def test_a_start_leaves_out_only_what_the_database_does_not_need(tmp_path):
+    migrate, triggers = "PREFECT_SERVER_DATABASE_MIGRATE_ON_START", "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED"
+    database = Database(tmp_path)
+
+    def left_out_after(sql):
+        with contextlib.closing(sqlite3.connect(tmp_path / "prefect.db")) as connection:
+            connection.executescript(sql)
+        return quick_start.settings(database).keys() & {migrate, triggers}
+
+    assert not quick_start.settings(None).keys() & {migrate, triggers}
+    tables = "create table automation (id); create table alembic_version as select 'a' as version_num"
+    assert left_out_after(tables) == {triggers}
+    quick_start.note_migration(database)
+    assert left_out_after("insert into automation values (1)") == {migrate}
+    assert not left_out_after("update alembic_version set version_num = 'b'")
