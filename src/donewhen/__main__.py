@@ -13,9 +13,13 @@ if sys.platform == "win32":
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGALRM)
 
 
+def _ignore_signals() -> None:
+    for signum in _SIGNALS:
+        signal.signal(signum, lambda *_: None)
+
+
 def _interrupt(signum: int, _: object) -> NoReturn:
-    for each in _SIGNALS:  # ending the agent and saving the cursor must not be cut short
-        signal.signal(each, lambda *_: None)
+    _ignore_signals()  # ending the agent and saving the cursor must not be cut short
     raise Interrupted(signum)
 
 
@@ -38,7 +42,8 @@ def main() -> int:
     except Interrupted as interrupt:
         return interrupt.code
     finally:
-        gc.freeze()  # nor is a last collection worth waiting for
+        _ignore_signals()  # all that is left is to wait for the embedded server to end
+        gc.freeze()  # a last collection is not worth waiting for
 
 
 if __name__ == "__main__":

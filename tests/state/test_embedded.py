@@ -53,6 +53,7 @@ def test_a_start_leaves_out_only_what_the_database_does_not_need(tmp_path):
         return quick_start.settings(database).keys() & {migrate, triggers}
 
     assert not quick_start.settings(None).keys() & {migrate, triggers}
+    assert not left_out_after("create table variable (name)")
     tables = "create table automation (id); create table alembic_version as select 'a' as version_num"
     assert left_out_after(tables) == {triggers}
     quick_start.note_migration(database)

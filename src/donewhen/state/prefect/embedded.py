@@ -1,11 +1,13 @@
 """Connects to the configured server, or else to the embedded one, which starts by itself.
 
 Prefect's stock temporary server is slower, drops task runs at exit, fails when two first starts race, outlives a
-killed parent and has no password. Only this module and `server_app` use Prefect's half-internal names.
+killed parent and has no password. Only this package uses Prefect's half-internal names.
 """
 
 import contextlib
 import logging
+import os
+import signal
 import urllib.request
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -100,6 +102,8 @@ def _using(launched: Launched, *, quiet: bool) -> Iterator[None]:
         try:
             httpx.get(f"{launched.address}/api/health", timeout=_START_TIMEOUT, trust_env=False)
         except httpx.HTTPError:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(launched.pid, signal.SIGKILL)
             lines = [line for line in text.safe(launched.output()).splitlines() if "Error" in line]
             home, cause = get_current_settings().home, lines[-1] if lines else "no message"
             raise DonewhenError(f"the embedded Prefect server in {home} did not start: {cause}") from None

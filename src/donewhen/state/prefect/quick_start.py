@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sqlite3
 from importlib import metadata
 
 from donewhen.state.database import Database
@@ -13,11 +14,12 @@ _MIGRATED = "donewhen-migrated"
 def settings(database: Database | None) -> dict[str, str]:
     """Return variables for the server's process. `database` is None if only Prefect can tell where that is."""
     off = ["PREFECT_SERVER_REGISTER_BLOCKS_ON_START", "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION"]  # for the UI
-    if database and not database.has_automations():
-        off.append("PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED")
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError, sqlite3.Error):  # an old database may lack these tables
+        if database and not database.has_automations():
+            off.append("PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED")
         if database and (database.home / _MIGRATED).read_text() == _versions(database):
             off.append("PREFECT_SERVER_DATABASE_MIGRATE_ON_START")
+    # One of Prefect's dependencies would otherwise wrap each of its functions in a check of types.
     return dict.fromkeys(off, "false") | {"PY_KEY_VALUE_DISABLE_BEARTYPE": "true"}
 
 
