@@ -9,7 +9,7 @@ demo: $(VENV)/.installed
 	$(BIN)/donewhen demo
 
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -n 2 -m 'not slow'
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m 'not slow'
 
 # What installs packages, or runs workers, a browser or many processes end to end.
 test-slow: $(VENV)/.installed-dev

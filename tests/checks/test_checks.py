@@ -265,3 +265,8 @@ def test_audit_against_a_base_that_git_checks_out_with_crlf(tmp_path, change, ou
 def test_a_refused_write_is_named_with_the_line_that_allows_it(repo):
     found = row(repo.goal("touch .git/hooks/pre-commit").audit())
     assert found.status == "contradicted" and "sandbox: {write: [" in found.evidence
+
+
+def test_a_failure_is_told_by_its_cause_and_not_by_the_package_managers_last_word(repo):
+    script = "echo 'src/a.ts: no such name'; echo '\u2009ELIFECYCLE\u2009 Test failed.'; false"
+    assert row(repo.goal(script).audit()).evidence == "exit 1: src/a.ts: no such name"

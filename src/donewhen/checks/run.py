@@ -30,6 +30,9 @@ from donewhen.system.place import Place
 
 DEFAULT_REPORT = "$DONEWHEN_JUNIT"
 
+_SCRIPT_FAILED = re.compile(r"\W*(ELIFECYCLE\b|error Command failed with exit|info Visit https://yarnpkg)")
+"""The lines with which pnpm and Yarn end after any failed script. They say nothing of the cause."""
+
 
 class CommandCheck(Check):
     """A check that runs a command."""
@@ -102,7 +105,8 @@ class CommandCheck(Check):
 
     def failed(self, ran: Ran, evidence: str = "") -> Verdict:
         worded = [line for line in ran.shown.splitlines() if any(map(str.isalnum, line))]
-        said = text.one_line(worded[-1], 160) if worded else ""
+        telling = [line for line in worded if not _SCRIPT_FAILED.match(line)] or worded
+        said = text.one_line(telling[-1], 160) if telling else ""
         evidence = evidence or f"exit {ran.exit.code}" + (f": {said}" if said else "")
         return Verdict("contradicted", evidence, self.fix(ran), fingerprint=f"{ran.exit.code} {ran.fingerprint}")
 
