@@ -3,7 +3,7 @@ VENV ?= .venv
 KILLS ?= 200
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow lint server bench chaos schema screenshots
+.PHONY: demo test test-slow test-long lint server bench chaos schema screenshots
 
 demo: $(VENV)/.installed
 	$(BIN)/donewhen demo
@@ -13,7 +13,11 @@ test: $(VENV)/.installed-dev
 
 # What installs packages, or runs workers, a browser or many processes end to end.
 test-slow: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest -n 2 --dist loadgroup -m slow
+	$(BIN)/python -m pytest -n 2 --dist loadgroup -m 'slow and not long'
+
+# What does not fit in CI's half hour. Run it before a release.
+test-long: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest -n 2 --dist loadgroup -m long
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -53,6 +53,7 @@ def test_cachetools_is_proved_on_beat_2(plain):
 
 @pytest.mark.slow
 @pytest.mark.served
+@pytest.mark.long
 def test_humanize_is_planned_refused_when_fitted_and_then_proved(plain):
     script = f"TMPDIR=\"$SIDE\" '{REPOSITORY}/examples/humanize/run.sh' --json 2> log"
     result = json.loads(plain.sh(script))
@@ -72,7 +73,7 @@ def test_the_log_analyser(plain):
 
 @pytest.mark.slow
 @pytest.mark.served
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.long)])
 def test_the_installed_package_works_outside_the_checkout(plain, source):
     names = subprocess.check_output(["git", "ls-files", "-z", "-co", "--exclude-standard"], cwd=REPOSITORY, text=True)
     for name in filter(lambda name: name and (REPOSITORY / name).exists(), names.split("\0")):
@@ -128,6 +129,7 @@ def test_the_installed_package_works_outside_the_checkout(plain, source):
 
 @pytest.mark.slow
 @pytest.mark.served
+@pytest.mark.long
 def test_the_examiner_catches_an_incomplete_fix_to_inflection_and_withdraws_an_unfair_test(plain):
     result = json.loads(plain.sh(f"TMPDIR=\"$SIDE\" '{REPOSITORY}/examples/inflection/examined.sh' --json 2> log"))
     assert (result["outcome"], result["iteration"]) == ("proved", 2)
@@ -137,6 +139,7 @@ def test_the_examiner_catches_an_incomplete_fix_to_inflection_and_withdraws_an_u
 
 @pytest.mark.slow
 @pytest.mark.served
+@pytest.mark.long
 def test_inflection_is_taken_through_five_tasks(plain):
     said = plain.sh(f"TMPDIR=\"$SIDE\" '{REPOSITORY}/examples/inflection/overnight.sh'")
     subjects = [line.split()[1] for line in reversed(said.splitlines()[-7:-1])]

@@ -145,6 +145,7 @@ def test_install_in_the_systems_site(project, backend, flags):
 
 
 @needs("uv")
+@pytest.mark.long
 def test_poetry_finds_its_environment_in_a_copy(project):
     python_project(project).sh(
         'uv venv -q "$SIDE/tool"; uv pip install -q -p "$SIDE/tool" poetry; mkdir "$SIDE/bin"; ln -s ../tool/bin/poetry "$SIDE/bin"'

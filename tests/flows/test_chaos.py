@@ -26,7 +26,9 @@ DRAIN = f"""
     cp "$SIDE/new" out; cat out >> "$SIDE/processed"; sleep 0.1; echo '{RECORD}'
 """
 FIXED = "! grep -q -- -1 shop.py"
-embedded_too = pytest.mark.parametrize("project", ["embedded", "server"], indirect=True)
+embedded_too = pytest.mark.parametrize(
+    "project", [pytest.param("embedded", marks=pytest.mark.long), "server"], indirect=True
+)
 no_server = pytest.mark.parametrize("project", ["embedded"], indirect=True)
 
 

@@ -216,6 +216,7 @@ def test_an_exhausted_run_keeps_its_name_and_says_plainly_how_to_go_on(team, pro
     assert "Traceback" not in logs()
 
 
+@pytest.mark.long
 def test_a_form_goes_through_while_beats_keep_the_database_busy(team, project):
     path = f"{team.url}/deployments/{team.get('/deployments/name/drain-inbox/drain')['id']}/create_flow_run"
     later = {"state": {"type": "SCHEDULED", "state_details": {"scheduled_time": "2999-01-01T00:00:00Z"}}}
@@ -330,6 +331,7 @@ def test_in_a_browser_a_run_is_started_approved_and_read(team, project, ui):
     ui.shoot("audit")
 
 
+@pytest.mark.long
 def test_in_a_browser_a_long_contract_leaves_the_choice_in_sight_and_retry_asks_again(team, project, ui):
     rows = [{"id": f"r{n}", "checks": [{"file": f"out{n}"}]} for n in range(40)]
     objective = "Mend _a_ and *b*, as https://a.example/_c_?d=*&e says."
@@ -349,6 +351,7 @@ def test_in_a_browser_a_long_contract_leaves_the_choice_in_sight_and_retry_asks_
     assert team.settled(run) == "Suspended"
 
 
+@pytest.mark.long
 def test_in_a_browser_an_exhausted_runs_change_is_accepted_and_what_is_switched_on_is_signed(team, project, ui):
     rows = [{"id": "tests", "checks": [PYTEST]}, {"id": "review", "checks": [{"signoff": "I read it."}]}]
     rows += [{"id": "legal", "required": False, "checks": [{"signoff": "Legal agrees"}]}]
@@ -369,6 +372,7 @@ def test_in_a_browser_an_exhausted_runs_change_is_accepted_and_what_is_switched_
     assert "accepted by A maintainer" in row(result, "protected-files").evidence
 
 
+@pytest.mark.long
 def test_in_a_browser_a_drain_is_given_up_and_the_next_is_guided_and_signed(team, project, ui):
     rows = [{"id": "r", "checks": [WROTE]}, {"id": "review", "checks": [{"signoff": "Read"}]}]
     agent = f"[ $N -lt 3 ] && echo 'BLOCKED: how?' || {{ echo $N > out; echo '{RECORD}'; }}"
@@ -392,6 +396,7 @@ def test_in_a_browser_a_drain_is_given_up_and_the_next_is_guided_and_signed(team
     assert team.get(f"/flow_runs/{run}")["state"]["message"].endswith("(1 acknowledged, 0 pending)")
 
 
+@pytest.mark.long
 def test_in_a_browser_a_disputed_test_is_dismissed(team, project, ui):
     writes = "printf 'import shop\\ndef test_text():\\n    assert shop.total([]) == str(0)\\n' > tests/test_exam.py"
     keeps = """echo 'Totals are printed.'; echo '{"withdraw": []}'"""
@@ -407,6 +412,7 @@ def test_in_a_browser_a_disputed_test_is_dismissed(team, project, ui):
     assert (ui.submit(run), project.calls) == ("Proved", calls)
 
 
+@pytest.mark.long
 def test_in_a_browser_tasks_show_as_they_go_and_one_is_signed(team, project, ui):
     waits = 'until [ -e "$SIDE/go" ]; do sleep 0.1; done'
     agent = f"if [ $N = 1 ]; then {FIX}; else {waits}; echo hi > GUIDE; echo 'NO TEST: it is prose'; fi"

@@ -123,6 +123,7 @@ def test_a_frozen_worker_is_replaced_within_the_lease_and_can_neither_write_nor_
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_server_that_restarts_costs_neither_the_beat_nor_the_cursor(tmp_path):
     port, password = free_port(), {"PREFECT_SERVER_API_AUTH_STRING": "me:made-up"}
     project = Project(tmp_path, f"http://127.0.0.1:{port}/api")
@@ -143,6 +144,7 @@ def test_a_server_that_restarts_costs_neither_the_beat_nor_the_cursor(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_20_goals_at_once_on_two_workers_and_postgresql(tmp_path):
     kinds = [(STEP, 1, "Proved", 1), (STEP, 3, "Proved", 3), (STEP, 9, "Exhausted", 4), ("true", 1, "Stalled", 3)] * 5
     projects = [
