@@ -1,7 +1,6 @@
 """Prefect's Variables and artifacts. Creating a Variable is the only compare-and-swap that it has."""
 
 import contextlib
-import functools
 import json
 import threading
 import time
@@ -13,14 +12,15 @@ from typing import Any
 
 import httpx
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.context import SettingsContext, get_settings_context
-from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, Settings, get_current_settings
 
 from donewhen.errors import BusyError
+from donewhen.state.prefect import busy
 from donewhen.state.records import FORMAT, Record
 
 VERSIONS_KEPT = 3
 _PRUNING_TIME = 20
+
+busy.repeat_refused_requests()
 
 
 @dataclass(frozen=True)
@@ -36,18 +36,7 @@ class Api:
                 raise
             return error.response
 
-    @functools.cached_property
-    def _no_retries(self) -> Settings:
-        return get_current_settings().copy_with_update({PREFECT_CLIENT_MAX_RETRIES: 0})
-
     def _delete(self, path: str) -> None:
-        """SQLite refuses a delete while anything else writes, and Prefect's client would then sleep for seconds."""
-        impatient = SettingsContext(profile=get_settings_context().profile, settings=self._no_retries)
-        with contextlib.suppress(httpx.HTTPError), impatient:
-            for tries in range(1, 30):
-                if self._call("DELETE", path, tolerate=[404, 503]).status_code != 503:
-                    return
-                time.sleep(0.03 * tries)
         self._call("DELETE", path, tolerate=[404])
 
     def find(self, part: str, most: int | None = None) -> list[Record]:
