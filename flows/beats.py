@@ -54,7 +54,8 @@ def beats(context: Context, cursor: Cursor, first: Audit | None = None) -> tuple
     with publish.Publisher(context) as publisher:
         cursor, report = end_beat(context, cursor, publisher, first)
         while cursor.decision.outcome == "running":
-            cursor = _act(context, cursor, report) if context.file.goal.agents else _watch(context, cursor, report)
+            step = _act if context.file.goal.agents else _watch
+            cursor = step(context, cursor, report, publisher)
             cursor, report = end_beat(context, cursor, publisher)
     return cursor, report
 
@@ -75,13 +76,14 @@ def end_beat(
     return cursor, report
 
 
-def _watch(context: Context, cursor: Cursor, report: Audit) -> Cursor:
+def _watch(context: Context, cursor: Cursor, report: Audit, publisher: publish.Publisher) -> Cursor:
     """Wait in place of an action, for a goal with no agents."""
+    publisher.send_beats()
     seconds = act.wait(context, min(context.file.goal.interval, cursor.time_left), "watching")
     return cursor.started(Action("", "waiting", started_on=report.tree.whole, failure=None, seconds=seconds))
 
 
-def _act(context: Context, cursor: Cursor, report: Audit) -> Cursor:
+def _act(context: Context, cursor: Cursor, report: Audit, publisher: publish.Publisher) -> Cursor:
     """Have the first agent that is able to work take an action, which stays pending until it is judged."""
     store, agents, causes = context.store, context.file.goal.agents, []
     for rung in range(min(cursor.effort.rung, len(agents) - 1), len(agents)):
@@ -89,7 +91,9 @@ def _act(context: Context, cursor: Cursor, report: Audit) -> Cursor:
         for tries in itertools.count(1):
             cursor = cursor.started(Action(uuid.uuid4().hex, label, rung, report.tree.whole))
             prompt = act.prepare(context, cursor, report)
-            action = act.act(context, store.save(cursor), prompt)  # a crash from here on still counts the beat
+            store.save(cursor)  # a crash from here on still counts the beat
+            publisher.send_beats()
+            action = act.act(context, cursor, prompt)
             cursor = cursor.finished(action)
             if not action.trouble:
                 return cursor

@@ -50,13 +50,12 @@ def _record(context: Context, action: Action) -> str | None:
 def prepare(context: Context, cursor: Cursor, audit: Audit) -> Path:
     """Lay out what the pending action needs. Returns its envelope."""
     goal, snapshot, action = context.file.goal, context.snapshot, cursor.effort.pending
-    assert action
-    baseline = context.baseline  # in a new clone this takes the files' stamps, which must precede the action
+    assert action and context.store.baseline
     (context.store.home / USAGE).parent.mkdir(parents=True, exist_ok=True)
     files.remove(context.store.home / USAGE)
     if snapshot and not (inbox := context.store.inbox(cursor.inbox)).is_intact(snapshot):
         inbox.hand_out(snapshot)
-    brief = Brief(protected_lines(goal, baseline.protected), _record(context, action), snapshot)
+    brief = Brief(protected_lines(goal, context.store.baseline.protected), _record(context, action), snapshot)
     if context.task:
         tasks = checklist.results(cursor, context.store.tasks)
         at = [task.id for task in tasks].index(context.task.id)

@@ -2,9 +2,10 @@
 
 import contextlib
 import contextvars
+import functools
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from uuid import UUID
 
@@ -40,6 +41,8 @@ class Publisher(contextlib.ExitStack):
         super().__init__()
         self._context, self._progress = context, _Progress()
         self._sender = self.enter_context(ThreadPoolExecutor(1))
+        self._unsent: list[Callable[[], None]] = []
+        self.callback(self.send_beats)
 
     def publish(self, stage: str, cursor: Cursor, audit: Audit, action: Action | None) -> None:
         """Publish one audit. `action` is given if the audit ends that action's beat."""
@@ -49,12 +52,16 @@ class Publisher(contextlib.ExitStack):
             folder.write_beats_audit(context.file, cursor.beat_number, audit)
             if cursor.beats[-1].broke:
                 warn(f"{stage} {cursor.beats[-1].broke}")
-            # Sent aside, so that it cannot slow or fail the beat. Without our settings a thread starts its own server.
-            self._sender.submit(contextvars.copy_context().run, _publish_beat, context, cursor.beats[-1], action, audit)
+            self._unsent.append(functools.partial(_publish_beat, context, cursor.beats[-1], action, audit))
         self._progress.update(cursor.result())
         if cursor.decision.outcome != "running":
             result = cursor.result().but(outcome=cursor.decision.outcome, reason=cursor.decision.reason)
             publish_audit(context.store, context.file.goal, result, audit, cursor.beats)
+
+    def send_beats(self) -> None:
+        """Send the beats' artifacts from a thread. Call it after a save, since SQLite takes one write at a time."""
+        while self._unsent:  # without our settings, a thread would start a server of its own
+            self._sender.submit(contextvars.copy_context().run, self._unsent.pop(0))
 
 
 class _Progress:
@@ -127,7 +134,6 @@ def _publish_beat(context: Context, beat: Beat, action: Action, audit: Audit) ->
         data=as_markdown(beat, action, audit, patch),
         flow_run_id=flow_run.id,
     )
-    time.sleep(0.08)  # the save before the next action goes first, since SQLite takes one write at a time
     context.store.api.client.create_artifact(artifact)
 
 

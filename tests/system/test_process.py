@@ -47,8 +47,8 @@ def test_timeout_and_strays(tmp_path):
 
 
 def test_crash_of_the_warden_is_not_the_commands_failure(tmp_path, monkeypatch):
-    (tmp_path / "broken.py").write_text("raise NotImplementedError('setsid unavailable')")
-    monkeypatch.setattr(warden, "__file__", str(tmp_path / "broken.py"))
+    (tmp_path / "warden.py").write_text("raise NotImplementedError('setsid unavailable')")
+    monkeypatch.setattr(warden, "__file__", str(tmp_path / "warden.py"))
     with pytest.raises(DonewhenError, match=r"donewhen's own .* setsid unavailable"):
         run(tmp_path, "true")
 

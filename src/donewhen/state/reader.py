@@ -65,7 +65,6 @@ class Reader:
     def __init__(self, site: Site, source: records.Source, prefect_home: Path) -> None:
         file, repo = site.file, site.repo
         self.site, self.file, self.source, self.prefect_home = site, file, source, prefect_home
-        self._restamped: tuple[Baseline, Baseline] | None = None
         self.cursor = replace(Cursor.new(file.goal), decision=Decision("new", "it has not been run"))
         self.baseline: Baseline | None = None
         self.tasks: dict[str, Task] = {}
@@ -119,14 +118,15 @@ class Reader:
         return self._saved(self.key).standing.outcome
 
     def baseline_in(self, workspace: Workspace) -> Baseline:
-        """Return the baseline as this workspace needs it, with a commit that git holds whatever an agent has done."""
+        """Return the baseline, with a commit that git holds whatever an agent has done."""
         if not self.baseline:
             raise UsageError(f"{self.file.goal.id} has not been run")
-        if self.site.lasts:
-            return self.baseline.revived(workspace)
-        if not self._restamped or self._restamped[0] is not self.baseline:  # a new clone's files are all new
-            self._restamped = self.baseline, self.baseline.restamped(self.file, workspace)
-        return self._restamped[1]
+        return self.baseline.revived(workspace) if self.site.lasts else self.baseline
+
+    def restamp(self, workspace: Workspace) -> None:
+        """Fit the baseline to a new clone, whose files are all new. Call it before anything runs there."""
+        if self.baseline and not self.site.lasts:
+            self.baseline = self.baseline.restamped(self.file, workspace)
 
     def is_like(self, baseline: Baseline) -> bool:
         """Whether it was taken for a goal with this one's objective."""

@@ -106,6 +106,7 @@ def _baseline(state: Reader, subject: Subject, base: str | None) -> Baseline | N
         accepted = state.baseline.accepted if state.baseline else dict(subject.accepted)
         return replace(from_revision(subject.file, subject.workspace, subject.base), accepted=accepted)
     if state.baseline and subject.file.root == state.file.root:
+        state.restamp(subject.workspace)
         return state.baseline_in(subject.workspace)
     return None
 

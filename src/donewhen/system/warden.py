@@ -1,6 +1,8 @@
 """Runs one command, and outlives it just long enough to end all that it started.
 
-    python -I -S warden.py LIFELINE_FD RECEIPT_FD STOP_SIGNAL MARKER PSUTIL_FOLDER GOALS FENCE [WRITABLE]... -- COMMAND
+Its arguments are:
+
+    LIFELINE_FD RECEIPT_FD STOP_SIGNAL MARKER PSUTIL_FOLDER GOALS FENCE [WRITABLE]... -- COMMAND
 
 The lifeline is a pipe from the runner. When it closes, on purpose or by `kill -9`, the command is stopped.
 The warden writes a byte to the receipt last of all, so that a crash of its own is not taken for the command's exit.
@@ -163,15 +165,11 @@ def _guard(lifeline: str, stop_signal: str, marker: str, psutil_folder: str, _go
     return ended[pid] if ended[pid] >= 0 else 128 - ended[pid]
 
 
-def main(lifeline: str, receipt: str, *orders: str) -> int:
+def main(lifeline: str, receipt: str, *orders: str) -> None:
     os.set_inheritable(int(receipt), False)
     code = _guard(lifeline, *orders)
     try:  # noqa: SIM105  # contextlib is slow to import
         os.write(int(receipt), b".")
     except BrokenPipeError:  # the runner is gone
         pass
-    return code
-
-
-if __name__ == "__main__":
-    os._exit(main(*sys.argv[1:]))
+    os._exit(code)

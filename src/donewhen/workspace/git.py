@@ -47,6 +47,12 @@ class GitError(DonewhenError):
     pass
 
 
+class _Process(subprocess.Popen[bytes]):
+    def wait(self, timeout: float | None = None) -> int:
+        """Git has ended once its output is closed. A wait with a time limit polls, which slows every call."""
+        return super().wait(timeout if self.stdout and not self.stdout.closed else None)
+
+
 def borrow_objects(folder: Path, lenders: Iterable[Path]) -> None:
     """Make an object folder through which git also reads those of `lenders`."""
     (folder / "info").mkdir(parents=True, exist_ok=True)
@@ -94,7 +100,7 @@ class Git:
         ignored, pipe = ignored_variables(), subprocess.PIPE
         env = {name: value for name, value in os.environ.items() if name not in ignored} | self.variables
         try:
-            git = subprocess.Popen(
+            git = _Process(
                 self.command(*args), cwd=self.folder, env=env, stdin=pipe, stdout=pipe, stderr=pipe, process_group=0
             )
         except FileNotFoundError:

@@ -76,9 +76,7 @@ class Sandbox:
 
     def refused_write(self, output: str) -> str | None:
         """If the output tells of a write that this sandbox refused, name the path and the line that allows it."""
-        if not (self.kind and refusals.is_told_of(output, self.kind)):
-            return None
-        return refusals.explain(output, self.kind, self._in_effect())
+        return refusals.explain(output, self.kind, self._in_effect) if self.kind else None
 
     def prefix(self, folder: Path) -> list[str]:
         """Return the words that go before the warden of a command which is to run in `folder`."""

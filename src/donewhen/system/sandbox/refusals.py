@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from donewhen.system.sandbox.rules import Access, Rules, access_to
@@ -18,20 +19,15 @@ _LINES_BEFORE = 3
 """Some tools name the path on one line, and the cause a few lines below."""
 
 
-def is_told_of(output: str, kind: str) -> bool:
-    """Return whether the output holds the error that a refused write causes in this kind of sandbox."""
-    return any(re.search(_ERRORS[kind], line[:2000], re.IGNORECASE) for line in output.splitlines())
-
-
-def explain(output: str, kind: str, rules: Rules) -> str | None:
-    """Return a message that names the refused path and the line of the goal that allows it."""
+def explain(output: str, kind: str, rules: Callable[[], Rules]) -> str | None:
+    """Return a message that names the refused path and the line of the goal that allows it, if there is such a path."""
     lines = [line[:2000] for line in output.splitlines()]
     for number, line in enumerate(lines):
-        if not is_told_of(line, kind):
+        if not re.search(_ERRORS[kind], line, re.IGNORECASE):
             continue
         nearby = "\n".join(lines[max(number - _LINES_BEFORE, 0) : number + 1])
         paths = [path for each in nearby.splitlines() for path in _PATH.findall(each)]
-        if paths and _was_refused(path := Path(paths[-1]), kind, rules):
+        if paths and _was_refused(path := Path(paths[-1]), kind, rules()):
             allowed = _to_allow(path, is_folder=bool(re.search("mkdir|create dir", nearby)))
             line = f"sandbox: {{write: [{_as_yaml(allowed)}]}}"
             first = "create it and " if allowed.parent == Path.home() and not os.path.exists(allowed) else ""

@@ -60,7 +60,7 @@ def caches(env: Mapping[str, str]) -> list[Path]:
     }
     wanted = [folder("XDG_CACHE_HOME", ".cache"), *(Path(env[name]) for name in _MOVED_CACHES if env.get(name))]
     wanted += [path for tool, paths in by_tool.items() if _is_installed(tool, env.get("PATH")) for path in paths]
-    make_folders(*(path for path in wanted if path.is_absolute() and not os.path.exists(path)))
+    make_folders(*(path for path in wanted if path.is_absolute()))
     # A tool that is not on PATH may still be run by its full path, or through another.
     others = [path for paths in by_tool.values() for path in paths]
     others += [cargo / ".package-cache", cargo / ".package-cache-mutate", home / "Library/Caches"]
