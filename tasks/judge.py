@@ -1,8 +1,10 @@
 """Judges a tree: the audit, with each requirement's gate as a task run, and the decision that follows it."""
 
 import contextlib
+import contextvars
 import functools
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from donewhen.agents.action import Action
@@ -67,13 +69,16 @@ def judge(context: Context, cursor: Cursor, stage: str, report: Audit | None = N
     report = report or audit(file, context.workspace, context.baseline, circumstances(context, cursor, stage))
     if file.goal.examiner:
         cursor, report = _examine(context, cursor, stage, report)
-    changed = _changed_files(context, cursor, report)
-    warn_of_big_files(context, changed)
-    if cursor.in_a_beat and cursor.effort.pending:
-        cursor = replace(cursor, commit=_keep_beat(context, cursor, cursor.effort.pending, report))
-    cursor, report = absorb(cursor, report, file.goal, changed, context.task.id if context.task else "")
     store = context.store
-    guidance, must_stop = store.mailbox.read(store.claim.name, saved=store.cursor.requests.heard)
+    read_mail = functools.partial(store.mailbox.read, store.claim.name, saved=store.cursor.requests.heard)
+    with ThreadPoolExecutor(1) as aside:  # the server answers while git keeps the beat
+        mail = aside.submit(contextvars.copy_context().run, read_mail)
+        changed = _changed_files(context, cursor, report)
+        warn_of_big_files(context, changed)
+        if cursor.in_a_beat and cursor.effort.pending:
+            cursor = replace(cursor, commit=_keep_beat(context, cursor, cursor.effort.pending, report))
+    cursor, report = absorb(cursor, report, file.goal, changed, context.task.id if context.task else "")
+    guidance, must_stop = mail.result()
     cursor = cursor.told(guidance)
     decision = _decide(f"{stage} · decide", functools.partial(decide.decide, cursor, report, must_stop=must_stop))
     return cursor.decided(decision), report
