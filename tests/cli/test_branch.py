@@ -67,5 +67,6 @@ def test_a_goal_is_audited_where_its_work_is_and_lands_only_if_the_merged_tree_p
     shop.cli("land", "-m", "Mend total()", code=0)
     assert shop.sh("git show --name-only --format=%s; git for-each-ref '**/donewhen/**'") == "Mend total()\n\nshop.py\n"
     assert shop.json("status")["outcome"] == shop.json("audit")["outcome"] == "proved"
+    assert [(goal["state"], goal["beats"]) for goal in shop.json("list")["goals"]] == [("landed", 1)]
     shop.cli("init", "Next", "--until", "false", code=0)
     assert "Next" in shop.goal_file.read_text()

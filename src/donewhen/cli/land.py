@@ -74,8 +74,8 @@ def _put_on_the_branch(
         landing.carry_out(site.planned_blobs(), leave=[workspace.repository.prefix + task_list] if task_list else [])
     task_goals.tick(site.users, checklist.of(state.cursor).having("proved"))  # git may ignore the list
     before = landing.before if landing.commit != landing.before else site.checkout.head
-    meaning, accepted = site.users.goal.meaning, state.baseline.accepted
-    note = checkout.Landed(site.file.goal.id, site.checkout.origin, meaning, before, landing.commit, accepted)
+    meaning, accepted, beats = site.users.goal.meaning, state.baseline.accepted, state.cursor.beat_number
+    note = checkout.Landed(site.file.goal.id, site.checkout.origin, meaning, before, landing.commit, accepted, beats)
     checkout.note_landing(site.users, note)
 
 

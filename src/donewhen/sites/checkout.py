@@ -103,6 +103,7 @@ class Landed(Stored):
     before: str | None
     commit: str
     accepted: dict[str, Acceptance] = field(default_factory=dict)
+    beats: int = 0
 
 
 def _checkouts() -> Path:

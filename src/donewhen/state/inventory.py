@@ -38,7 +38,8 @@ def goals_in(folder: Path, source: Source) -> list[Entry]:
         entries = list(_entries(source, _keys_in(there, source), str(there), None))
         for entry in entries or [Entry(goal=each.goal, state="unknown", where=str(there))]:
             found.append(entry.model_copy(update={"disk_bytes": entry.disk_bytes + size}))
-    found += [Entry(goal=note.goal, state="landed", where=f"commit {note.commit[:10]}") for note in landed]
+    for note in landed:
+        found.append(Entry(goal=note.goal, state="landed", beats=note.beats, where=f"commit {note.commit[:10]}"))
     return sorted(found, key=lambda entry: entry.goal)
 
 
