@@ -18,7 +18,7 @@ from donewhen.state.prefect import busy
 from donewhen.state.records import FORMAT, Record
 
 VERSIONS_KEPT = 3
-_PRUNING_TIME = 20
+_VERSIONS_SEEN, _PRUNING_TIME = 20, 20
 
 busy.repeat_refused_requests()
 
@@ -74,7 +74,7 @@ class Api:
             parts[part] = self._call("POST", "/artifacts/", body).json()["id"]
         mine = Record(f"{prefix}{last.number + 1 if last else 1:09d}", {"format": FORMAT, "parts": parts})
         created = self.create(mine.name, mine.value)
-        versions = self.find(prefix, most=VERSIONS_KEPT + 1)
+        versions = self.find(prefix, most=_VERSIONS_SEEN)
         # A number that has been pruned can be created again, so look for the version that this one follows.
         follows = not last or any(version.name == last.name for version in versions)
         if not (created and follows and versions[-1].name == mine.name):
@@ -83,13 +83,13 @@ class Api:
             self._delete_artifacts(mine, keep=[version for version in versions if version.value != mine.value])
             raise BusyError("another runner has taken this goal over, or it was reset")
         if len(versions) > VERSIONS_KEPT and not self._pruning.locked():
-            threading.Thread(target=self.prune, args=(prefix, mine), daemon=True).start()
+            threading.Thread(target=self.prune, args=(versions, mine), daemon=True).start()
         return mine
 
-    def prune(self, prefix: str, current: Record) -> None:
+    def prune(self, versions: list[Record], current: Record) -> None:
         """Delete the older versions, as far as the server and the time allow. The next save goes on with that."""
         with self._pruning, contextlib.suppress(httpx.HTTPError, RuntimeError):  # the client may have closed
-            deadline, versions = time.monotonic() + _PRUNING_TIME, self.find(prefix)
+            deadline = time.monotonic() + _PRUNING_TIME
             if not any(version.value == current.value for version in versions):  # they are another runner's now
                 return
             for version in versions[:-VERSIONS_KEPT]:

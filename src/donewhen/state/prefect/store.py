@@ -54,7 +54,7 @@ class Store(Reader):
             with self.workspace() as workspace:
                 yield workspace
             if self._version:
-                self.api.prune(self.name("cursor-"), self._version)
+                self.api.prune(self.find("cursor-"), self._version)
 
     def save(self, cursor: Cursor, baseline: Baseline | None = None) -> Cursor:
         """Nothing is written until there is a baseline. Raises BusyError if another runner has saved meanwhile."""
