@@ -18,6 +18,7 @@ class Note:
         """A link to the goal's workspace."""
         self.server = self.folder / "server"
         """Names the embedded server that is kept for the session."""
+        self.server_log = self.folder / "server.log"
 
     def covers(self, started_in: str) -> bool:
         """Tell whether a session works on the goal. The settings with the hook get copied to other worktrees too."""

@@ -3,7 +3,9 @@
 import contextlib
 import json
 import os
+import re
 import sqlite3
+import subprocess
 import sys
 import time
 
@@ -20,6 +22,11 @@ hook = "import pathlib, sys; from donewhen.state.prefect import keeper; keeper.f
 subprocess.run(["sh", "-c", '"$@"; true', "sh", sys.executable, "-c", hook, sys.argv[1]], check=True)
 print("stopped", flush=True)
 time.sleep(600)
+"""
+CONNECTS = """
+import pathlib, sys
+from donewhen.cli.connection import connected
+with connected(session=pathlib.Path(sys.argv[1])): pass
 """
 
 
@@ -41,6 +48,16 @@ def test_a_kept_server_outlives_its_hook_and_then_ends(tmp_path, ending):
             os.utime(note.server, (0, time.time() - keeper.LONGEST_IDLE))
         until(lambda: not is_alive(server))
     assert not note.server.read_text()
+
+
+def test_a_kept_server_that_fails_to_start_says_why(tmp_path):
+    note, env = Note(tmp_path), clean_environment(tmp_path / "home")
+    note.folder.mkdir()
+    note.contract.touch()
+    (tmp_path / "broken.db").write_text("This is no database. " * 100)
+    env["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = f"sqlite+aiosqlite:///{tmp_path}/broken.db"
+    hook = subprocess.run([sys.executable, "-c", CONNECTS, tmp_path], env=env, capture_output=True, text=True)
+    assert re.search("did not start: .*not a database", hook.stderr.splitlines()[-1])
 
 
 def test_a_start_leaves_out_only_what_the_database_does_not_need(tmp_path):

@@ -17,7 +17,7 @@ import prefect
 from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, get_current_settings, temporary_settings
 
 from donewhen.errors import DonewhenError
-from donewhen.state.prefect.launch import Launched
+from donewhen.state.prefect.launch import Launched, failed_start
 from donewhen.system import process, text
 
 _START_TIMEOUT = 300
@@ -104,7 +104,5 @@ def _using(launched: Launched, *, quiet: bool) -> Iterator[None]:
         except httpx.HTTPError:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(launched.pid, signal.SIGKILL)
-            lines = [line for line in text.safe(launched.output()).splitlines() if "Error" in line]
-            home, cause = get_current_settings().home, lines[-1] if lines else "no message"
-            raise DonewhenError(f"the embedded Prefect server in {home} did not start: {cause}") from None
+            raise failed_start(launched.output()) from None
         yield

@@ -17,10 +17,9 @@ from pathlib import Path
 
 import psutil
 
-from donewhen.errors import DonewhenError
 from donewhen.note import Note
 from donewhen.state import processes
-from donewhen.state.prefect.launch import Launched, for_this_process
+from donewhen.state.prefect.launch import Launched, failed_start, for_this_process
 
 LONGEST_IDLE = 30 * 60
 _SHELLS = {"sh", "bash", "dash", "zsh", "fish", "ksh"}
@@ -29,10 +28,11 @@ _SHELLS = {"sh", "bash", "dash", "zsh", "fish", "ksh"}
 @functools.cache
 def for_the_session(home: Path) -> Launched:
     """Return the kept server of the goal with this home, and start one if there is none."""
-    path = Note(home).server
-    fcntl.flock(os.open(path, os.O_CREAT | os.O_RDONLY, 0o600), fcntl.LOCK_SH)  # it is held until this process ends
-    path.touch()
-    if not _named_in(path):
+    note = Note(home)
+    fcntl.flock(os.open(note.server, os.O_CREAT | os.O_RDONLY, 0o600), fcntl.LOCK_SH)  # held until this process ends
+    note.server.touch()
+    note.server_log.touch()
+    if not _named_in(note):
         agent = next((each.pid for each in psutil.Process().parents() if each.name() not in _SHELLS), os.getpid())
         subprocess.run(
             [sys.executable, "-P", "-m", __name__, str(home), str(agent)],
@@ -41,17 +41,17 @@ def for_the_session(home: Path) -> Launched:
             stderr=subprocess.DEVNULL,  # the agent waits for as long as anything holds the hook's output open
             start_new_session=True,
         )
-    if launched := _named_in(path):
+    if launched := _named_in(note):
         return launched
-    raise DonewhenError("the embedded Prefect server did not start")
+    raise failed_start(note.server_log.read_bytes())
 
 
-def _named_in(path: Path) -> Launched | None:
-    """Return the server that the file names, unless that has ended: its port may be another program's by now."""
+def _named_in(note: Note) -> Launched | None:
+    """Return the server that the note names, unless that has ended: its port may be another program's by now."""
     with contextlib.suppress(OSError, ValueError):
-        named = json.loads(path.read_bytes())
+        named = json.loads(note.server.read_bytes())
         if processes.is_running(named["process"]):
-            return Launched(named["address"], named["password"], named["process"]["pid"])
+            return Launched(named["address"], named["password"], named["process"]["pid"], note.server_log.read_bytes)
     return None
 
 
@@ -62,7 +62,7 @@ def _keep(note: Note, agent_pid: int) -> None:
         os.close(waiting_for_it)
         os.read(ready, 1)
         return
-    server = for_this_process(lasting=False)
+    server = for_this_process(lasting=False, log_path=note.server_log)
     named = json.dumps(
         {"address": server.address, "password": server.password, "process": processes.identify(server.pid)}
     )
@@ -80,7 +80,7 @@ def _keep(note: Note, agent_pid: int) -> None:
 
 def _is_wanted(note: Note, server: Launched) -> bool:
     with contextlib.suppress(OSError):
-        named, idle = _named_in(note.server), time.time() - note.server.stat().st_mtime
+        named, idle = _named_in(note), time.time() - note.server.stat().st_mtime
         return bool(named and named.pid == server.pid and idle < LONGEST_IDLE and note.contract.exists())
     return False
 

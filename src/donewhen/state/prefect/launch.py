@@ -8,8 +8,12 @@ import socket
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import IO
+from pathlib import Path
+
+from donewhen.errors import DonewhenError
+from donewhen.system import text
 
 
 @dataclass(frozen=True)
@@ -19,15 +23,19 @@ class Launched:
     address: str
     password: str
     pid: int
-    log: IO[bytes] | None = None
+    output: Callable[[], bytes]
+    """Returns what it has printed."""
 
-    def output(self) -> bytes:
-        """Return what it has printed, if this process started it."""
-        return os.pread(self.log.fileno(), 1 << 20, 0) if self.log else b""
+
+def failed_start(output: bytes) -> DonewhenError:
+    """Return the error for a server that printed this and did not start."""
+    lines = [line for line in text.safe(output).splitlines() if "Error" in line]
+    home, cause = os.environ.get("PREFECT_HOME") or "~/.prefect", lines[-1] if lines else "it gave no reason"
+    return DonewhenError(f"the embedded Prefect server in {home} did not start: {cause}")
 
 
 @functools.cache
-def for_this_process(*, lasting: bool) -> Launched:
+def for_this_process(*, lasting: bool, log_path: Path | None = None) -> Launched:
     """Start a server that ends with this process, however that ends. A `lasting` one has the UI and the scheduler."""
     password = f"donewhen:{secrets.token_urlsafe(16)}"
     env = os.environ | {
@@ -36,7 +44,8 @@ def for_this_process(*, lasting: bool) -> Launched:
         "PREFECT_SERVER_UI_ENABLED": str(lasting),
         "PREFECT_SERVER_UI_API_URL": "/api",
     }
-    module, log = [sys.executable, "-P", "-m", f"{__package__}.server_process"], tempfile.TemporaryFile()  # noqa: SIM115
+    module = [sys.executable, "-P", "-m", f"{__package__}.server_process"]
+    log = log_path.open("w+b") if log_path else tempfile.TemporaryFile()  # noqa: SIM115
     with socket.create_server(("127.0.0.1", 0)) as listener:
         child = subprocess.Popen(
             [*module, str(listener.fileno()), *["--lasting"] * lasting],
@@ -48,4 +57,5 @@ def for_this_process(*, lasting: bool) -> Launched:
             start_new_session=True,  # Ctrl-C must not end it before the cursor is saved
         )
         atexit.register(child.communicate)  # closes its stdin, and waits until it has saved the task runs
-        return Launched(f"http://127.0.0.1:{listener.getsockname()[1]}", password, child.pid, log)
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    return Launched(address, password, child.pid, lambda: os.pread(log.fileno(), 1 << 20, 0))
