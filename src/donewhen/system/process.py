@@ -29,8 +29,6 @@ CANNOT_START = (126, 127)
 TIMED_OUT = "timed out"
 
 _TICK = 0.2
-_WARDEN = "import sys; sys.path.append(sys.argv[1]); import warden; warden.main(*sys.argv[2:])"
-"""It is imported, since a script would be compiled anew for every command."""
 _INSIDE = "DONEWHEN_INSIDE_"
 _USERS_OWN = "DONEWHEN_USERS_OWN"
 _PER_RUN = {f"DONEWHEN_{name}" for name in ("BASE", "ENVELOPE", "JUNIT", "SNAPSHOT", "SNAPSHOT_ID", "USAGE")}
@@ -94,16 +92,7 @@ def run(
     started = ticked = time.monotonic()
     stopped = None
     sandbox = _with_handed_files(place.sandbox, place.env)
-    start = [
-        *sandbox.prefix(place.root),
-        sys.executable,
-        "-I",
-        "-S",
-        "-B",
-        "-c",
-        _WARDEN,
-        str(Path(warden.__file__).parent),
-    ]
+    start = [*sandbox.prefix(place.root), *_warden()]
     goals = " ".join(variable for variable in place.env if variable.startswith(_INSIDE))
     theirs, ours = os.pipe()
     our_receipt, their_receipt = os.pipe()
@@ -159,6 +148,12 @@ def _with_handed_files(sandbox: Sandbox, env: Mapping[str, str]) -> Sandbox:
     if usage := env.get("DONEWHEN_USAGE"):
         sandbox = sandbox.writing(Path(usage).parent)
     return sandbox
+
+
+def _warden() -> list[str]:
+    """Return the command that starts a warden. It is imported, since a script would be compiled anew each time."""
+    code = "import sys; sys.path.append(sys.argv[1]); import warden; warden.main(*sys.argv[2:])"
+    return [sys.executable, "-I", "-S", "-B", "-c", code, str(Path(warden.__file__).parent)]
 
 
 def _psutil_folder() -> str:

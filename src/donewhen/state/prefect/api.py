@@ -18,7 +18,9 @@ from donewhen.state.prefect import busy
 from donewhen.state.records import FORMAT, Record
 
 VERSIONS_KEPT = 3
-_VERSIONS_SEEN, _PRUNING_TIME = 20, 20
+_VERSIONS_SEEN = 20
+"""How many versions a save reads back, and so can have pruned."""
+_PRUNING_TIME = 20
 
 busy.repeat_refused_requests()
 
