@@ -70,3 +70,12 @@ def test_may_fail_does_not_cover_a_program_with_no_harness(crates):
     manifest = (crates.root / "other/Cargo.toml").read_text() + '[[test]]\nname = "sum"\nharness = false\n'
     crates.write({"other/Cargo.toml": manifest, "other/tests/sum.rs": "fn main() { panic!() }"})
     crates.says("cargo test", "contradicted", "other/tests/sum.rs failed", may_fail="tests::adds")
+
+
+def test_files_that_trybuild_lists_are_no_tests(crates):
+    # Like trybuild, it writes past the capture of the test's output.
+    lists = (
+        r'use std::io::Write; #[test] fn ui() { std::io::stderr().write_all(b"test tests/ui/a.rs ... ok\n").unwrap(); }'
+    )
+    verdict = crates.write({"other/src/lib.rs": lists}).says("cargo test -p other --lib", "proved", "1 test passed")
+    assert [case.id for case in verdict.report.cases] == ["other/src/lib.rs::ui"]
