@@ -1,6 +1,7 @@
 """The base of every kind of check, which turns its options into a verdict."""
 
 import functools
+import json
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ from donewhen.checks.context import CheckContext
 from donewhen.options import Count, OptionError, Options, Seconds, Text
 from donewhen.result import Status
 from donewhen.runners.report import Report, named_by
-from donewhen.system import files
+from donewhen.system import files, text
 
 WORST_FIRST: tuple[Status, ...] = ("contradicted", "missing", "weak", "proved")
 
@@ -164,6 +165,12 @@ class Check(Options, ABC):
     @functools.cached_property
     def key(self) -> str:
         return files.digest(self.stated, 12)
+
+    def describe(self) -> str:
+        """Return the check on one line, much as the goal file has it."""
+        shown = {name: value for name, value in self.stated.items() if name != "headers"}
+        parts = (f"{k}: {v if isinstance(v, str) else json.dumps(v, ensure_ascii=False)}" for k, v in shown.items())
+        return text.safe(", ".join(parts)).strip().replace("\n", " ⏎ ")
 
     @abstractmethod
     def judge(self, context: CheckContext) -> Verdict: ...

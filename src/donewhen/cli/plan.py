@@ -17,7 +17,6 @@ from donewhen.cli.exits import EXIT_CODES
 from donewhen.cli.init import goal_text, suite_requirement
 from donewhen.errors import UsageError
 from donewhen.goal.model import Limits, Requirement
-from donewhen.loop.envelope import describe
 from donewhen.planning.draft import NewFile, create
 from donewhen.planning.planner import BlockedError, NoPlanError, Plan, Planner
 from donewhen.proof.rows import Finding
@@ -130,7 +129,7 @@ def _account(good: Plan, found: FoundSuite | None, goal: Path) -> Iterator[str]:
             heading += " (a guard: it holds today)"
         yield f"\n{heading}"
         for check, finding in zip(requirement.checks, row.findings, strict=True):
-            yield f"  {describe(check)}"
+            yield f"  {check.describe()}"
             lines = [finding.evidence] if requirement is good.suite else _today(finding)
             yield from (f"    {line}" for line in lines)
         if requirement is good.suite and found and found.verdict.status != "proved" and found.ran_tests:

@@ -1,10 +1,8 @@
 """The prompt that an agent gets for a beat."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from donewhen.checks.base import Check
 from donewhen.goal.lists import Task
 from donewhen.goal.model import Goal
 from donewhen.goal.task_goals import demands_a_test
@@ -27,12 +25,6 @@ class Brief:
     largest: int = LARGEST
     task: Task | None = None
     other_tasks: Sequence[TaskResult] = ()
-
-
-def describe(check: Check) -> str:
-    """A check on one line, much as the goal file has it."""
-    parts = (f"{k}: {v if isinstance(v, str) else json.dumps(v, ensure_ascii=False)}" for k, v in check.stated.items())
-    return text.safe(", ".join(part for part in parts if not part.startswith("headers:"))).strip().replace("\n", " ⏎ ")
 
 
 def budget_left(cursor: Cursor) -> str:
@@ -81,7 +73,7 @@ def envelope(goal: Goal, cursor: Cursor, audit: Audit, brief: Brief) -> str:
     broke = last.broke if last and tried and not restored else ""
     facts = {"goal": goal, "cursor": cursor, "audit": audit.public(goal), "budget": budget_left(cursor)}
     facts |= {"brief": brief, "tried": tried, "broke": broke, "protected": protected}
-    facts |= {"demands_a_test": demands_a_test(goal), "describe": describe, "excerpt": _excerpt}
+    facts |= {"demands_a_test": demands_a_test(goal), "excerpt": _excerpt}
     for room in _sizes():
         content = templates.render(__package__, "envelope.md.j2", **facts, room=room)
         # An agent that echoes its envelope must not shake hands by that, whatever the checks printed.

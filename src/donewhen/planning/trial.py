@@ -9,7 +9,6 @@ from donewhen.copies.copy import Copy
 from donewhen.errors import UnfalsifiableError
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Goal, Requirement
-from donewhen.loop.envelope import describe
 from donewhen.planning.draft import Changes, Objection, lay
 from donewhen.proof.approval import approve
 from donewhen.proof.audit import Circumstances
@@ -26,7 +25,7 @@ def look_over(drafted: list[Requirement], changes: Changes, copy: Copy) -> None:
             raise Objection(f"{requirement.id} has no checks")
         for check in requirement.checks:
             if not check.is_for_a_planner:
-                raise Objection(f"{requirement.id}: `{describe(check)}` is for a person to add. Use a listed check")
+                raise Objection(f"{requirement.id}: `{check.describe()}` is for a person to add. Use a listed check")
             needed = CommandTrace(copy.root).follow(copy.place.translate(check.script or "")).files | {check.yardstick}
             if lost := [path for path in changes.dropped if path in needed]:
                 # The working agent would be the one to write it, and so its own judge.

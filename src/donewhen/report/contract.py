@@ -6,7 +6,6 @@ from donewhen.baseline.protection import Protection
 from donewhen.goal import confinement, task_goals
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Goal
-from donewhen.loop.envelope import describe
 from donewhen.proof.reviews import ONLY_OPINIONS
 from donewhen.report.markdown import code, escaped
 from donewhen.system import text
@@ -72,7 +71,7 @@ def _tasks(file: GoalFile) -> list[str]:
         notes += [f"after {', '.join(task.after)}"] if task.after else []
         said = f" ({'; '.join(notes)})" if notes else ""
         lines.append(f"- {escaped(f'Task {task.id}: {task.title}{said}')}")
-        lines += [f"  - {code(describe(check))}" for check in checks.get(task.id, ())]
+        lines += [f"  - {code(check.describe())}" for check in checks.get(task.id, ())]
     return [*lines, *(f"- Left out: {escaped(note)}" for note in found.left_out), ""]
 
 
@@ -92,7 +91,7 @@ def contract(file: GoalFile, protection: Protection, untracked: Sequence[str] = 
     for requirement in goal.requirements:
         said = f": {escaped(requirement.description)}" if requirement.description else ""
         lines.append(f"- {escaped(requirement.id)}{'' if requirement.required else ' (optional)'}{said}")
-        lines += [f"  - {code(describe(check))}" for check in requirement.checks]
+        lines += [f"  - {code(check.describe())}" for check in requirement.checks]
     extras = {
         "setup": goal.setup,
         "notify": goal.notify,

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from donewhen.goal import confinement
 from donewhen.goal.model import Goal
 from donewhen.loop.cursor import Beat
-from donewhen.loop.envelope import describe
 from donewhen.proof.rows import Audit, Finding, Row, conceal, hidden_paths
 from donewhen.result import RequirementResult, Result
 from donewhen.system import text
@@ -145,7 +144,7 @@ def evidence(row: Row) -> list[str]:
 def _finding(finding: Finding) -> list[str]:
     verdict, check = finding.verdict, finding.check
     exited = f", exit code {verdict.exit_code}" if check and check.script else ""
-    what = f"{code(describe(check))}{exited}: " if check else ""
+    what = f"{code(check.describe())}{exited}: " if check else ""
     line = f"- {what}**{verdict.status}**. {escaped(finding.evidence)}"
     if not verdict.detail:
         return [line]
