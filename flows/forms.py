@@ -13,7 +13,7 @@ from donewhen.loop import checklist
 from donewhen.loop.cursor import STOPS
 from donewhen.proof.examiner.row import source_of
 from donewhen.report import markdown
-from donewhen.report.markdown import code, escaped, folded
+from donewhen.report.markup import code, escaped, folded, sentence
 from donewhen.result import Cause, Change, Disputed, Result
 from donewhen.system import files, text
 from donewhen.tasks import consent
@@ -100,7 +100,7 @@ def for_approval(goal: Goal, asked: ApprovalError, request: Request, result: Res
     parts = [f"**{escaped(goal.id)} needs your approval:** {escaped(text.one_line(goal.objective, 200))}"]
     if asked.cause != "approve":
         news = str(asked).partition("; --")[0]  # the rest is advice for the terminal
-        parts.append(f"**Note:** {markdown.sentence(text.one_line(news, 200))}")
+        parts.append(f"**Note:** {sentence(text.one_line(news, 200))}")
     parts.append(folded("<b>Read the contract</b>: what will run, and when it is done", asked.contract))
     choice = {
         "type": "boolean",
@@ -124,7 +124,7 @@ def for_help(context: Context, result: Result) -> Form:
     diffs, left_out = consent.changes_to_show(context, result.changes)
     switches = {f"sign_{files.digest(each.title, 8)}": each for each in _signable(context, result)}
     parts = [
-        f"**{escaped(result.goal)} needs you:** {markdown.sentence(result.reason)}",
+        f"**{escaped(result.goal)} needs you:** {sentence(result.reason)}",
         f"So far: {escaped(markdown.spending(result))}. The beats are under Artifacts. **Scroll down to answer.**",
     ]
     if result.tasks:

@@ -8,7 +8,7 @@ from donewhen.errors import ApprovalError
 from donewhen.goal.terms import differences
 from donewhen.loop.cursor import Cursor
 from donewhen.report.contract import blind_limits, contract
-from donewhen.report.markdown import escaped
+from donewhen.report.markup import escaped
 from donewhen.report.observer import observer
 from donewhen.result import Disputed
 from donewhen.state import processes

@@ -24,6 +24,7 @@ from donewhen.loop.cursor import Beat, Cursor
 from donewhen.proof.rows import Audit
 from donewhen.report import folder, markdown
 from donewhen.report.beats import as_markdown, heading
+from donewhen.report.markup import escaped
 from donewhen.result import Result
 from donewhen.state import records
 from donewhen.state.prefect.store import Store
@@ -130,7 +131,7 @@ def _publish_beat(context: Context, beat: Beat, action: Action, audit: Audit) ->
     artifact = ArtifactCreate(
         type="markdown",
         key=artifact_key(f"beat-{beat.number}", context.store),
-        description=markdown.escaped(f"{heading(beat)} · {audit.verdict}"),
+        description=escaped(f"{heading(beat)} · {audit.verdict}"),
         data=as_markdown(beat, action, audit, patch),
         flow_run_id=flow_run.id,
     )
@@ -140,7 +141,7 @@ def _publish_beat(context: Context, beat: Beat, action: Action, audit: Audit) ->
 def publish_audit(store: Store, goal: Goal, result: Result, audit: Audit, beats: Sequence[Beat] = ()) -> None:
     key = artifact_key("audit", store)
     report = markdown.audit_report(goal, result, audit, beats)
-    create_markdown_artifact(report, key=key, description=f"{markdown.escaped(goal.id)}: {result.outcome}")
+    create_markdown_artifact(report, key=key, description=f"{escaped(goal.id)}: {result.outcome}")
 
 
 def publish_list(context: Context, result: Result, audit: Audit | None) -> None:
@@ -150,7 +151,7 @@ def publish_list(context: Context, result: Result, audit: Audit | None) -> None:
     if audit:
         folder.write_reports(context.file, result, audit, beats, with_cursor=True)
     folder.write_list_report(file, result, report)
-    description = f"{markdown.escaped(file.goal.id)}: {result.outcome}"
+    description = f"{escaped(file.goal.id)}: {result.outcome}"
     create_markdown_artifact(report, key=artifact_key("tasks", context.store), description=description)
 
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from donewhen.agents.handshake import Ending
-from donewhen.report import markdown
 from donewhen.report.contract import prose
+from donewhen.report.markup import escaped
 from donewhen.system import text
 from donewhen.system.output import KEPT, Ends, Lines, Log, shortened
 from support import RECORD
@@ -123,7 +123,7 @@ PIECES = [
 def test_text_stays_text_in_markdown(words):
     parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
     plain = " ".join(text.safe(words).split())
-    inline = [child for token in parser.parse(markdown.escaped(words)) for child in token.children or ()]
+    inline = [child for token in parser.parse(escaped(words)) for child in token.children or ()]
     assert {child.type for child in inline} <= {"text"}
     assert "".join(child.content for child in inline) == plain
     assert {c.type for t in parser.parse("x " + prose(words)) for c in t.children or ()} <= {"text", "code_inline"}

@@ -19,7 +19,7 @@ from donewhen.loop.cursor import Beat
 from donewhen.report import beats as shown
 from donewhen.report.console import console, print_markdown
 from donewhen.report.folder import BEATS_AUDIT, folder_of
-from donewhen.report.markdown import code
+from donewhen.report.markup import code
 from donewhen.report.terminal import Terminal, as_argument, print_patch
 from donewhen.sites import site_of
 from donewhen.state.history import History

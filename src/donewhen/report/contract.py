@@ -7,7 +7,7 @@ from donewhen.goal import confinement, task_goals
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Goal
 from donewhen.proof.reviews import ONLY_OPINIONS
-from donewhen.report.markdown import code, escaped
+from donewhen.report.markup import code, escaped
 from donewhen.system import text
 
 _EXAMINER = (
