@@ -68,6 +68,23 @@ def test_likeliest_command(files, command):
     assert starters(Path.cwd(), list(files), os.environ)[0].command == command
 
 
+@pytest.mark.parametrize(
+    ("files", "tool", "without"),
+    [
+        ({"test_a.py": "", "uv.lock": "", ".venv/pyvenv.cfg": ""}, "uv", ".venv/bin/python -m pytest -q"),
+        ({"test_a.py": "", "poetry.lock": "", ".venv/pyvenv.cfg": ""}, "poetry", ".venv/bin/python -m pytest -q"),
+        ({"package.json": SCRIPT, "pnpm-lock.yaml": "", "node_modules/a": ""}, "pnpm", "npm test"),
+    ],
+)
+def test_a_lock_files_tool_is_used_only_where_it_is_installed(files, tool, without):
+    write(files)
+    env = {"PATH": str(Path("bin").absolute())}
+    assert starters(Path.cwd(), list(files), env)[0].command == without
+    write({f"bin/{tool}": ""})
+    Path("bin", tool).chmod(0o755)
+    assert starters(Path.cwd(), list(files), env)[0].command.split()[0] == tool
+
+
 def test_runs_the_tests_once_and_says_what_it_saw(capsys):
     red = "import pytest\n@pytest.mark.parametrize('n', [\"it's (a|b)\"])\ndef test_red(n): open('runs', 'a').write('x'); assert 0\n"
     write({"test_a.py": OK + red})

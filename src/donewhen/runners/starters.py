@@ -30,13 +30,13 @@ class Starter:
 def starters(root: Path, paths: Sequence[str], env: Mapping[str, str]) -> list[Starter]:
     """Return the commands to try, the likeliest first, given the project's files. They are all for one language."""
     python_tests = list(filter(files.names([*RUNNERS["python"].tests, "test*.py"]).search, paths))
-    launcher = _own_python(root)
+    launcher = _own_python(root, env)
     make = []
     if any(re.search(r"(?m)^(?:[\w-]+ +)*test(?: +[\w-]+)* *:(?!:?=)", _text(root / name)) for name in MAKEFILES):
         make = [Starter("make test")]
     if launcher and python_tests:
         return [*_python(root, launcher, python_tests), *make]
-    if found := _javascript(root):
+    if found := _javascript(root, env):
         return [*found, *make]
     if found := _compiled(root):
         return [*make, *found]
@@ -57,17 +57,19 @@ class _Python:
     note: str = ""
 
 
-def _own_python(root: Path) -> _Python | None:
-    if (root / "uv.lock").exists():
+def _own_python(root: Path, env: Mapping[str, str]) -> _Python | None:
+    """Go by a lock file, unless its tool is not installed and the project has a virtual environment."""
+    folders = (".venv", "venv", *sorted(os.listdir(root)))
+    venv = next((name for name in folders if os.path.isfile(root / name / "pyvenv.cfg")), None)
+    locked = [tool for tool in ("uv", "poetry") if (root / f"{tool}.lock").exists()]
+    tools = [tool for tool in locked if not venv or shutil.which(tool, path=env.get("PATH"))]
+    if "uv" in tools:
         run = f"uv run{_uv_options(root)}"
         has_pytest = 'name = "pytest"' in _text(root / "uv.lock")  # or uv would run one from outside the project
         return _Python(f"{run} python", f"{run} pytest" if has_pytest else None)
-    if (root / "poetry.lock").exists():
+    if "poetry" in tools:
         return _Python("poetry run python")
-    for name in (".venv", "venv", *sorted(os.listdir(root))):
-        if os.path.isfile(root / name / "pyvenv.cfg"):
-            return _Python(shlex.quote(f"{name}/bin/python"))
-    return None
+    return _Python(shlex.quote(f"{venv}/bin/python")) if venv else None
 
 
 def _uv_options(root: Path) -> str:
@@ -119,7 +121,7 @@ def _package_manager(root: Path, package: dict[str, Any]) -> str:
     return next(locked, "npm")
 
 
-def _javascript(root: Path) -> list[Starter]:
+def _javascript(root: Path, env: Mapping[str, str]) -> list[Starter]:
     if not (root / "package.json").is_file():
         return []
     try:
@@ -129,6 +131,8 @@ def _javascript(root: Path) -> list[Starter]:
     except (ValueError, AttributeError, TypeError):
         return [Starter("npm test", note="package.json is not valid.")]
     manager = _package_manager(root, package)
+    if (root / "node_modules").is_dir() and not shutil.which(manager, path=env.get("PATH")):
+        manager = "npm"  # it can run what another has installed
     marks = (folder / name for folder in (root, *root.parents) for name in ("node_modules", ".pnp.cjs"))
     note = (
         f"Its packages are not installed: run `{manager} install`."
