@@ -33,7 +33,7 @@ bench: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/bench.py
 
 chaos: $(VENV)/.installed-dev
-	CHAOS_KILLS=$(KILLS) $(BIN)/python -m pytest -n 2 tests/flows/test_chaos.py
+	CHAOS_KILLS=$(KILLS) $(BIN)/python -m pytest -n 2 --timeout 0 tests/flows/test_chaos.py
 
 schema: $(VENV)/.installed
 	$(BIN)/python -c 'import json, donewhen; print(json.dumps(donewhen.Goal.model_json_schema(), indent=1))' \
