@@ -30,7 +30,7 @@ def main(goal: str, home: str, seconds: str) -> None:
         return
     with open(os.dup(1), "w") as out:
         os.dup2(2, 1)  # any other text on stdout would void the answer
-        from donewhen.__main__ import catch_signals
+        from donewhen.interrupt import catch_signals
 
         catch_signals(deadline=int(seconds))
         gc.set_threshold(300_000)  # importing makes many objects and no garbage

@@ -4,6 +4,7 @@ import importlib
 import sys
 
 from donewhen.errors import UsageError
+from donewhen.interrupt import interruptible
 from donewhen.state.database import Database
 from donewhen.state.prefect import launch
 
@@ -66,7 +67,8 @@ def main() -> int:
     try:
         if wanted in _RUN_A_FLOW and Database.found():
             launch.for_this_process(lasting=False)  # its start is the longest wait
-        return _dispatch(wanted)
+        with interruptible():
+            return _dispatch(wanted)
     except Exception as error:
         from donewhen.cli.exits import EXIT_CODES, explain
         from donewhen.report.console import console

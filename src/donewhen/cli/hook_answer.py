@@ -10,7 +10,7 @@ from donewhen.agents.hooks import HOOKS
 from donewhen.cli.connection import connected
 from donewhen.cli.exits import explain
 from donewhen.goal.load import load
-from donewhen.interrupt import Interrupted
+from donewhen.interrupt import Interrupted, interruptible
 from donewhen.note import Note
 from donewhen.report.folder import folder_of
 from donewhen.report.markdown import spending
@@ -24,7 +24,7 @@ def judge(goal: Path, note: Note, event: dict[str, Any]) -> dict[str, str]:
     try:
         os.chdir(goal.parent)  # Prefect reads settings from the current folder, which follows the agent's `cd`
         file = replace(load(note.approved(goal), goal.parent), path=goal)
-        with connected(session=note.folder.parent):
+        with interruptible(), connected(session=note.folder.parent):
             from donewhen.flows.attached import session_beat
 
             result = session_beat(file, note, event["session_id"], text.printable(said))

@@ -8,7 +8,7 @@ from rich.console import Console
 
 from donewhen.cli.exits import EXIT_CODES, explain
 from donewhen.errors import ApprovalError, DonewhenError, UsageError
-from donewhen.interrupt import Interrupted
+from donewhen.interrupt import Interrupted, interruptible
 from donewhen.report.console import console
 from donewhen.report.folder import folder_of
 from donewhen.report.observer import attend
@@ -31,7 +31,8 @@ def conclude(
     file, terminal = site.file, Terminal()
     attend(terminal)
     try:
-        result, code = work(terminal)
+        with interruptible():
+            result, code = work(terminal)
     except UsageError:
         raise
     except (Exception, Interrupted) as error:

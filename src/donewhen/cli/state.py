@@ -10,6 +10,7 @@ from donewhen.cli.outcome import ask, conclude
 from donewhen.errors import UsageError
 from donewhen.goal.load import load
 from donewhen.goal.model import TASK
+from donewhen.interrupt import interruptible
 from donewhen.loop import checklist
 from donewhen.options import suggestion
 from donewhen.report.console import console
@@ -113,4 +114,5 @@ def serve(
             terminal.say(
                 f"No Prefect server is configured, so this is one of its own. Its password is {server.password}"
             )
-        serve_forever(served)
+        with interruptible():  # Prefect answers Ctrl-C by returning
+            serve_forever(served)
