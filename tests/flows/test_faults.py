@@ -37,6 +37,14 @@ def test_a_beat_that_is_cut_counts_and_leaves_nothing_running(repo, signum, code
     assert (result.iteration, result.tokens) == (2, 20)
 
 
+def test_sigterm_has_its_own_exit_code_in_a_command_that_prints_no_result(repo):
+    with repo.start("plan", "Add sub()", "--agent", repo.agent('echo $$ > "$SIDE/pid"; sleep 300')["run"]) as planner:
+        pid = repo.heard("pid")
+        planner.terminate()
+        assert planner.wait(60) == 143
+    assert not is_alive(pid)
+
+
 def test_an_action_that_ended_well_is_not_repeated_after_a_crash_in_its_audit(repo):
     check = 'test -f out; [ -e "$SIDE/pid" ] || { echo $$ > "$SIDE/pid"; sleep 300; }'
     with repo.goal(check, agent="touch out").start("run", "--yes") as runner:

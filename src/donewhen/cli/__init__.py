@@ -40,6 +40,7 @@ def _dispatch(wanted: str) -> int:
         version=_version,
         default_parameter=cyclopts.Parameter(negative=(), show_default=False),
         result_action="return_value",
+        suppress_keyboard_interrupt=False,  # it would exit with 130 after SIGTERM too
     )
     is_known = any(_name(command) == wanted for commands in _GROUPS.values() for command in commands)
     if not is_known:

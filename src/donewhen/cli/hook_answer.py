@@ -22,12 +22,13 @@ def judge(goal: Path, note: Note, event: dict[str, Any]) -> dict[str, str]:
     """Only a retry blocks. However else it ends, the agent may stop, and the hook stands aside from then on."""
     said = next((event[hooks.said] for hooks in HOOKS.values() if event.get(hooks.said)), "")
     try:
-        os.chdir(goal.parent)  # Prefect reads settings from the current folder, which follows the agent's `cd`
-        file = replace(load(note.approved(goal), goal.parent), path=goal)
-        with interruptible(), connected(session=note.folder.parent):
-            from donewhen.flows.attached import session_beat
+        with interruptible():
+            os.chdir(goal.parent)  # Prefect reads settings from the current folder, which follows the agent's `cd`
+            file = replace(load(note.approved(goal), goal.parent), path=goal)
+            with connected(session=note.folder.parent):
+                from donewhen.flows.attached import session_beat
 
-            result = session_beat(file, note, event["session_id"], text.printable(said))
+                result = session_beat(file, note, event["session_id"], text.printable(said))
         if result.outcome == "running":
             envelope = folder_of(file) / "beats" / str(result.iteration + 1) / "envelope.md"
             note.session.touch()
