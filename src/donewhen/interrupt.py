@@ -55,6 +55,7 @@ def catch_signals(deadline: int = 0) -> None:
         # A background shell starts with SIGINT ignored, which is undone. Under nohup, SIGHUP stays ignored.
         if signum != signal.SIGHUP or signal.getsignal(signum) != signal.SIG_IGN:
             signal.signal(signum, _handler)
+    sys.unraisablehook = lambda lost: None if lost.exc_type is Interrupted else sys.__unraisablehook__(lost)
     signal.alarm(deadline)
 
 

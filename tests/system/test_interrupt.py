@@ -27,9 +27,9 @@ sys.exit(code)
 """
 
 
-def run(work, folder):
+def run(work, folder, env=None):
     program = PROGRAM.format(work=textwrap.indent(textwrap.dedent(work), " " * 8))
-    return subprocess.run([sys.executable, "-c", program], cwd=folder, capture_output=True, text=True, timeout=100)
+    return subprocess.run([sys.executable, "-c", program], cwd=folder, env=env, capture_output=True, text=True)
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,22 @@ def run(work, folder):
 )
 def test_a_signal_ends_the_work_wherever_it_arrives(work, tmp_path):
     done = run(work, tmp_path)
-    assert (done.returncode, done.stdout) == (130, "last lines\n"), done.stderr
+    assert (done.returncode, done.stdout, done.stderr) == (130, "last lines\n", "")
+
+
+@pytest.mark.served
+def test_sigterm_is_not_lost_inside_a_flow(plain):
+    work = """
+        from donewhen.cli.connection import connected
+        with connected():
+            import prefect
+            @prefect.flow
+            def lossy():
+                with contextlib.suppress(BaseException): signal.raise_signal(signal.SIGTERM)
+                time.sleep(60)
+            lossy()
+    """
+    assert run(work, plain.root, plain.env).returncode == 143
 
 
 def test_an_import_is_finished_first(tmp_path):

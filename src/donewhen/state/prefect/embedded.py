@@ -42,8 +42,12 @@ def describe_failure(error: httpx.HTTPError) -> str:
 
 def _load_prefect(*, quiet: bool) -> None:
     """When quiet, Prefect's log still goes to its server."""
-    import prefect.main  # noqa: F401  # sets up the handlers
+    import prefect.main  # sets up the handlers
+    import prefect.utilities.engine
 
+    # A flow installs this handler for as long as it runs. Prefect's own raises only once, and that can get lost.
+    if callable(ours := signal.getsignal(signal.SIGTERM)):
+        prefect.utilities.engine._prefect_sigterm_handler = ours  # type: ignore[assignment]
     for name in ("", "prefect", "prefect._internal", "prefect.flow_runs", "prefect.task_runs") if quiet else ():
         for handler in logging.getLogger(name).handlers:
             if isinstance(handler, logging.StreamHandler):
