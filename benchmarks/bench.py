@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from donewhen.copies.copy import copy_of
+from donewhen.workspace.copies.copy import copy_of
 from donewhen.workspace.repository import Repository
 from donewhen.workspace.workspace import Workspace
 from support import BIN, FIX, OUR_SERVER, RECORD, SHOP, Project, prefect_server, unconfined

@@ -11,9 +11,9 @@ from collections.abc import Mapping
 
 import git
 
-from donewhen.runners.tools import RUNNERS, TEST_SUPPORT
-from donewhen.syntax.languages import language_of
-from donewhen.syntax.suspect import suspects
+from donewhen.goal.runners.tools import RUNNERS, TEST_SUPPORT
+from donewhen.proof.syntax.languages import language_of
+from donewhen.proof.syntax.suspect import suspects
 from donewhen.system import files
 
 TESTS = files.names([*TEST_SUPPORT, *(glob for runner in RUNNERS.values() for glob in runner.tests)])

@@ -18,17 +18,17 @@ from donewhen.flows.beats import end_beat
 from donewhen.flows.lifecycle import FAULTS, failure, final_state, opened
 from donewhen.flows.takeover import closing_if_cut, take_over, take_request
 from donewhen.goal.load import GoalFile
-from donewhen.loop.cursor import Cursor, Decision
-from donewhen.loop.decide import exhausted
-from donewhen.loop.envelope import Brief, envelope
-from donewhen.note import Note
 from donewhen.proof.rows import Audit
 from donewhen.report import folder
 from donewhen.report.contract import protected_lines
+from donewhen.report.envelope import Brief, envelope
 from donewhen.result import Result
-from donewhen.sites.in_place import InPlace
+from donewhen.state.loop.cursor import Cursor, Decision
+from donewhen.state.loop.decide import exhausted
 from donewhen.state.prefect.store import Store, store_of
+from donewhen.state.session_files import SessionFiles
 from donewhen.state.settings import Settings
+from donewhen.state.sites.in_place import InPlace
 from donewhen.system import files, text
 from donewhen.tasks import admit, judge
 from donewhen.tasks.admit import Request
@@ -66,7 +66,7 @@ def _judged(context: Context, cursor: Cursor, first: Audit | None = None) -> tup
 
 
 def _to_the_next_session(agent: str, approved: bytes, context: Context, cursor: Cursor, report: Audit) -> Cursor:
-    store, file, note = context.store, context.file, Note(context.store.home)
+    store, file, note = context.store, context.file, SessionFiles(context.store.home)
     if cursor.decision.outcome == "proved":  # the session may break it, so only one of its own beats proves it
         cursor = cursor.decided(exhausted(cursor) or Decision())
     if cursor.decision.outcome != "running":
@@ -83,7 +83,7 @@ def _to_the_next_session(agent: str, approved: bytes, context: Context, cursor: 
     return cursor
 
 
-def session_beat(file: GoalFile, note: Note, session: str, said: str) -> Result:
+def session_beat(file: GoalFile, note: SessionFiles, session: str, said: str) -> Result:
     """The agent would stop, which ends a beat. On a retry, the envelope is left in the next beat's folder."""
 
     # It takes no parameters, since Prefect would store what was said, and import FastAPI to do so.
@@ -162,5 +162,5 @@ def detach(store: Store) -> list[Path]:
             cursor = judge.blame_the_session(Context(store.file, store, workspace), cursor)
             ending = Decision("interrupted", "it was detached") if cursor.decision.outcome == "running" else None
             store.save(cursor.attached("", "", "").decided(ending or cursor.decision))
-        files.remove(Note(store.home).folder)
+        files.remove(SessionFiles(store.home).folder)
     return changed

@@ -9,10 +9,10 @@ from prefect.runtime import deployment
 
 from donewhen.flows import parameters
 from donewhen.flows.lifecycle import FAULTS, failure, final_state, opened
-from donewhen.report.observer import observer
 from donewhen.result import Result
-from donewhen.state.report_only import report_only
+from donewhen.system.observer import observer
 from donewhen.tasks import judge, publish
+from donewhen.tasks.report_only import report_only
 
 
 @flow(name="completion-audit", persist_result=False)

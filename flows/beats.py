@@ -6,13 +6,13 @@ import uuid
 from dataclasses import replace
 
 from donewhen.agents.action import Action
-from donewhen.baseline.baseline import Baseline
 from donewhen.errors import DonewhenError
 from donewhen.goal.terms import terms
-from donewhen.loop.cursor import Cursor
-from donewhen.loop.decide import exhausted
 from donewhen.proof import approval
+from donewhen.proof.baseline.baseline import Baseline
 from donewhen.proof.rows import Audit
+from donewhen.state.loop.cursor import Cursor
+from donewhen.state.loop.decide import exhausted
 from donewhen.system import text
 from donewhen.tasks import act, admit, deliver, judge, publish
 from donewhen.tasks.context import Context
@@ -30,7 +30,9 @@ def approve(context: Context, cursor: Cursor) -> tuple[Cursor, Audit | None]:
     agents_work = admit.not_to_take_in(context, context.baseline, store.cursor)
     known = judge.circumstances(context, cursor, "baseline")
     baseline = approval.amend(context.file, workspace, context.baseline, agents_work, known)
-    return save_baseline(context, replace(approved, drift=baseline.left(workspace, workspace.survey())), baseline), None
+    return save_baseline(
+        context, replace(approved, drift=baseline.changed_digests(workspace, workspace.survey())), baseline
+    ), None
 
 
 def take_baseline(context: Context, cursor: Cursor) -> tuple[Cursor, Audit]:

@@ -11,11 +11,11 @@ from donewhen.flows.beats import approve, beats, save_baseline, take_baseline
 from donewhen.flows.lifecycle import FAULTS, failure, named_state
 from donewhen.flows.takeover import take_request
 from donewhen.goal import task_goals
-from donewhen.loop import checklist
-from donewhen.loop.cursor import STOPS, Cursor, Decision, Handover
 from donewhen.proof.rows import Audit
 from donewhen.report import commit_message
-from donewhen.sites.base import Work
+from donewhen.state.loop import checklist
+from donewhen.state.loop.cursor import STOPS, Cursor, Decision, Handover
+from donewhen.state.sites.base import Work
 from donewhen.system import text
 from donewhen.tasks import admit, deliver, handover, judge, publish
 from donewhen.tasks.admit import Request

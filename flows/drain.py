@@ -8,12 +8,12 @@ from pathlib import Path
 
 from donewhen.flows.beats import approve, beats
 from donewhen.flows.lifecycle import FAULTS
-from donewhen.inbox.base import Inbox, Snapshot
-from donewhen.inbox.position import Position
-from donewhen.loop.cursor import Cursor, Decision
-from donewhen.loop.evidence import absorb
 from donewhen.proof.rows import Audit
 from donewhen.result import Result
+from donewhen.state.inbox.base import Inbox, Snapshot
+from donewhen.state.inbox.position import Position
+from donewhen.state.loop.cursor import Cursor, Decision
+from donewhen.state.loop.evidence import absorb
 from donewhen.state.prefect.store import Store
 from donewhen.system import files, text
 from donewhen.tasks.context import Context

@@ -9,12 +9,12 @@ from typing import Any
 from donewhen.errors import ApprovalError
 from donewhen.goal import task_goals
 from donewhen.goal.model import TASK, Goal
-from donewhen.loop import checklist
-from donewhen.loop.cursor import STOPS
 from donewhen.proof.examiner.row import source_of
 from donewhen.report import markdown
 from donewhen.report.markup import code, escaped, folded, sentence
 from donewhen.result import Cause, Change, Disputed, Result
+from donewhen.state.loop import checklist
+from donewhen.state.loop.cursor import STOPS
 from donewhen.system import files, text
 from donewhen.tasks import consent
 from donewhen.tasks.admit import Request

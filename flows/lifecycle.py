@@ -13,12 +13,12 @@ from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
 from donewhen.errors import DonewhenError, UsageError
-from donewhen.report.observer import observer
 from donewhen.result import NotProved, Result
-from donewhen.sites import open_site
 from donewhen.state.prefect.embedded import describe_failure
 from donewhen.state.prefect.store import Store, open_api, store_of
+from donewhen.state.sites import open_site
 from donewhen.system import text
+from donewhen.system.observer import observer
 from donewhen.tasks.publish import announce, title_of
 
 FAULTS = (DonewhenError, OSError, httpx.HTTPError)

@@ -14,9 +14,9 @@ from donewhen.flows.checklist import work_through
 from donewhen.flows.drain import drain
 from donewhen.flows.lifecycle import FAULTS, failure, final_state, opened
 from donewhen.flows.takeover import closing_if_cut, take_consent, take_over, take_request
-from donewhen.report.observer import observer
 from donewhen.result import Result
 from donewhen.state.prefect.store import Store
+from donewhen.system.observer import observer
 from donewhen.tasks.admit import Request
 from donewhen.tasks.context import Context
 from donewhen.tasks.notify import notify

@@ -7,13 +7,13 @@ from dataclasses import replace
 import httpx
 from prefect.runtime import flow_run
 
-from donewhen.baseline.baseline import Baseline
 from donewhen.errors import ApprovalError, BusyError
 from donewhen.flows.drain import release
 from donewhen.flows.lifecycle import FAULTS, cause_of
-from donewhen.loop.cursor import Cursor, Decision
-from donewhen.report.observer import observer
+from donewhen.proof.baseline.baseline import Baseline
+from donewhen.state.loop.cursor import Cursor, Decision
 from donewhen.system import text
+from donewhen.system.observer import observer
 from donewhen.tasks import act, admit, consent, judge
 from donewhen.tasks.admit import Request
 from donewhen.tasks.context import Context

@@ -13,17 +13,17 @@ from donewhen.agents import handshake
 from donewhen.agents.action import Action, run_agent
 from donewhen.agents.base import Setting
 from donewhen.agents.custom import reported_usage
-from donewhen.baseline.baseline import stamps
 from donewhen.goal import confinement
-from donewhen.loop import checklist
-from donewhen.loop.cursor import Cursor
-from donewhen.loop.decide import overspent
-from donewhen.loop.envelope import Brief, envelope
+from donewhen.proof.baseline.baseline import stamps
 from donewhen.proof.rows import Audit
 from donewhen.report import folder
 from donewhen.report.contract import protected_lines
-from donewhen.report.observer import observer
+from donewhen.report.envelope import Brief, envelope
+from donewhen.state.loop import checklist
+from donewhen.state.loop.cursor import Cursor
+from donewhen.state.loop.decide import overspent
 from donewhen.system import files, text, warden
+from donewhen.system.observer import observer
 from donewhen.tasks.context import Context
 from donewhen.tasks.step import Step, say, warn
 

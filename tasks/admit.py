@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass
 
-from donewhen.baseline.authorship import still_standing
-from donewhen.baseline.baseline import Baseline, protect
 from donewhen.errors import ApprovalError
 from donewhen.goal.terms import differences
-from donewhen.loop.cursor import Cursor
+from donewhen.proof.baseline.authorship import still_standing
+from donewhen.proof.baseline.baseline import Baseline, protect
 from donewhen.report.contract import blind_limits, contract
 from donewhen.report.markup import escaped
-from donewhen.report.observer import observer
 from donewhen.result import Disputed
 from donewhen.state import processes
+from donewhen.state.loop.cursor import Cursor
 from donewhen.state.predecessors import predecessors
 from donewhen.system import files, text
+from donewhen.system.observer import observer
 from donewhen.tasks.consent import Shown, Signing
 from donewhen.tasks.context import Context
 from donewhen.tasks.step import warn

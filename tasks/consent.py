@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from donewhen.baseline import submodules
-from donewhen.baseline.baseline import Baseline
+from donewhen.proof.baseline import submodules
+from donewhen.proof.baseline.baseline import Baseline
 from donewhen.proof.patch import LARGEST_FILE, patch
 from donewhen.result import Change
 from donewhen.system import files, text

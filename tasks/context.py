@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from donewhen.baseline.baseline import Baseline
 from donewhen.goal import task_goals
 from donewhen.goal.lists import Task
 from donewhen.goal.load import GoalFile
-from donewhen.inbox.base import Snapshot
-from donewhen.loop.cursor import Cursor
-from donewhen.sites.base import Site
+from donewhen.proof.baseline.baseline import Baseline
+from donewhen.state.inbox.base import Snapshot
+from donewhen.state.loop.cursor import Cursor
 from donewhen.state.prefect.store import Store
+from donewhen.state.sites.base import Site
 from donewhen.workspace.workspace import Workspace
 
 

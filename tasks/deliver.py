@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from donewhen.baseline.baseline import stamps
-from donewhen.loop.cursor import Cursor
+from donewhen.proof.baseline.baseline import stamps
 from donewhen.proof.rows import Audit
 from donewhen.report import commit_message
-from donewhen.sites.base import Work
-from donewhen.sites.secrets import is_secret_store
+from donewhen.state.loop.cursor import Cursor
+from donewhen.state.sites.base import Work
+from donewhen.state.sites.secrets import is_secret_store
 from donewhen.system import files
 from donewhen.tasks.context import Context
 

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from donewhen.baseline.baseline import Baseline
 from donewhen.goal import task_goals
-from donewhen.loop import checklist
-from donewhen.loop.cursor import Cursor, Handover
-from donewhen.sites.base import Work
+from donewhen.proof.baseline.baseline import Baseline
 from donewhen.state.history import History
+from donewhen.state.loop import checklist
+from donewhen.state.loop.cursor import Cursor, Handover
+from donewhen.state.sites.base import Work
 from donewhen.system import text
 from donewhen.tasks import judge
 from donewhen.tasks.context import Context

@@ -9,18 +9,18 @@ from dataclasses import replace
 
 from donewhen.agents.action import Action
 from donewhen.agents.consult import Consultations
-from donewhen.baseline.baseline import Baseline
 from donewhen.goal import task_goals
-from donewhen.loop import decide
-from donewhen.loop.cursor import Cursor, Decision
-from donewhen.loop.evidence import absorb
-from donewhen.proof.audit import Circumstances, audit
+from donewhen.proof.audit import AuditOptions, audit
+from donewhen.proof.baseline.baseline import Baseline
 from donewhen.proof.examiner.examine import Examiner
 from donewhen.proof.examiner.record import Examination
 from donewhen.proof.rows import Audit, Row
 from donewhen.report import folder
-from donewhen.report.observer import observer
+from donewhen.state.loop import decide
+from donewhen.state.loop.cursor import Cursor, Decision
+from donewhen.state.loop.evidence import absorb
 from donewhen.state.prefect.store import Store
+from donewhen.system.observer import observer
 from donewhen.tasks.context import Context
 from donewhen.tasks.step import Step, warn
 from donewhen.workspace import history
@@ -43,10 +43,10 @@ def gate(store: Store, stage: str, name: str, judge: Callable[[], Row]) -> Row:
     return _gate(f"{stage} · gate · {name}", judge)
 
 
-def circumstances(context: Context, cursor: Cursor, stage: str) -> Circumstances:
+def circumstances(context: Context, cursor: Cursor, stage: str) -> AuditOptions:
     last = cursor.effort.pending or cursor.effort.action
     wrote = last.wrote if last else ()
-    return Circumstances(
+    return AuditOptions(
         context.environment(cursor),
         context.store.signature,
         functools.partial(gate, context.store, stage),
@@ -154,7 +154,7 @@ def _changed_files(context: Context, cursor: Cursor, audit: Audit) -> list[str]:
 def hash_protected_changes(context: Context) -> dict[str, str | None]:
     """Hash the changed protected files and the added tests, without running an audit."""
     tree = context.workspace.survey()
-    return context.baseline.left(context.workspace, tree)
+    return context.baseline.changed_digests(context.workspace, tree)
 
 
 def warn_of_big_files(context: Context, changed: Iterable[str]) -> None:

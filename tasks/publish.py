@@ -18,15 +18,15 @@ from prefect.runtime import flow_run
 from donewhen.agents.action import Action
 from donewhen.errors import BusyError, UsageError
 from donewhen.goal import document
-from donewhen.goal.load import GoalFile
+from donewhen.goal.load import STATE_KEY, GoalFile
 from donewhen.goal.model import ACTION, EXAMINATION, PROTECTED_FILES, Goal
-from donewhen.loop.cursor import Beat, Cursor
 from donewhen.proof.rows import Audit
 from donewhen.report import folder, markdown
 from donewhen.report.beats import as_markdown, heading
 from donewhen.report.markup import escaped
 from donewhen.result import Result
 from donewhen.state import records
+from donewhen.state.loop.cursor import Beat, Cursor
 from donewhen.state.prefect.store import Store
 from donewhen.system import files, text
 from donewhen.tasks.context import Context
@@ -89,7 +89,7 @@ class _Progress:
 
 def _publish_findings(context: Context, stage: str, cursor: Cursor, audit: Audit) -> None:
     folder.write_reports(context.file, cursor.result(), audit, cursor.beats, with_cursor=True)
-    files.write_whole(folder.folder_of(context.file) / folder.STATE_KEY, context.store.key)
+    files.write_whole(context.file.reports / STATE_KEY, context.store.key)
     shown = audit.public(context.file.goal) if context.store.may_be_agent else audit
     rows = [row for row in shown.open if (row.id, row.status) != (EXAMINATION, "missing")] or shown.open
     found = text.listing([f"{row.id} {row.status} ({text.head(row.evidence, 120)})" for row in rows], 3)

@@ -9,8 +9,8 @@ from prefect.cache_policies import NO_CACHE
 from prefect.logging import get_run_logger
 from prefect.states import Completed, Failed
 
-from donewhen.report.observer import observer
 from donewhen.system import text
+from donewhen.system.observer import observer
 
 T = TypeVar("T")
 

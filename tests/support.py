@@ -17,14 +17,14 @@ import psutil
 
 from donewhen.goal.load import load
 from donewhen.proof.approval import approve
-from donewhen.proof.audit import Circumstances, audit
+from donewhen.proof.audit import AuditOptions, audit
 from donewhen.proof.rows import Audit
-from donewhen.sites import site_of
 from donewhen.state.database import Database
 from donewhen.state.reader import Reader
-from donewhen.state.report_only import report_only
+from donewhen.state.sites import site_of
 from donewhen.system.place import Place
 from donewhen.system.sandbox import Sandbox
+from donewhen.tasks.report_only import report_only
 
 BIN = Path(sys.executable).parent
 REPOSITORY = Path(__file__).parents[1]
@@ -259,7 +259,7 @@ class Project:
         if "PREFECT_API_URL" in self.env:
             return self.flow("completion_audit", **parameters)
         with self.environment():
-            return report_only(self.reader(), parameters.pop("base", None), Circumstances.gate, **parameters)[0]
+            return report_only(self.reader(), parameters.pop("base", None), AuditOptions.gate, **parameters)[0]
 
     def drain(self, **parameters):
         return self.flow("drain_inbox", approve=True, **parameters)
@@ -287,12 +287,12 @@ class Project:
 class Approved:
     def __init__(self, project, file, workspace):
         self.project, self.file, self.workspace = project, file, workspace
-        self.baseline, self.first = approve(file, workspace, Circumstances())
+        self.baseline, self.first = approve(file, workspace, AuditOptions())
 
     def after(self, script):
         done = subprocess.run(["bash", "-c", script], cwd=self.project.root, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
-        return audit(self.file, self.workspace, self.baseline.revived(self.workspace), Circumstances())
+        return audit(self.file, self.workspace, self.baseline.revived(self.workspace), AuditOptions())
 
 
 def row(result, name="r"):

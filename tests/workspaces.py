@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from donewhen.copies.copy import copy_of
+from donewhen.workspace.copies.copy import copy_of
 from donewhen.workspace.repository import Repository
 from donewhen.workspace.workspace import Workspace
 from support import Project, unconfined

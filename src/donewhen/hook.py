@@ -9,13 +9,13 @@ import os
 import sys
 from pathlib import Path
 
-from donewhen.note import Note
+from donewhen.state.session_files import SessionFiles
 
 START = "SessionStart"
 
 
 def main(goal: str, home: str, seconds: str) -> None:
-    event, note = json.loads(sys.stdin.buffer.read().decode(errors="replace")), Note(Path(home))
+    event, note = json.loads(sys.stdin.buffer.read().decode(errors="replace")), SessionFiles(Path(home))
     in_an_action = any(name.startswith("DONEWHEN_INSIDE_") for name in os.environ)
     if (
         in_an_action

@@ -22,6 +22,8 @@ Outcome = Literal[
     "new",
     "running",
 ]
+Basis = Literal["examined", "checked", "reviewed", "signed", "tested", "unbroken"]
+"""What shows that a proved objective is met."""
 Cause = Literal[
     "",
     "runs",
@@ -54,7 +56,7 @@ class RequirementResult(Value):
 
 
 ChangeKind = Literal[
-    "added", "edited", "moved", "expectation", "removed", "settings", "suspect", "protected", "discarded"
+    "added", "edited", "moved", "expectation", "weakened", "removed", "settings", "suspect", "protected", "discarded"
 ]
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from donewhen.goal.load import load
-from donewhen.sites import checkout, site_of
+from donewhen.state.sites import checkout, site_of
 from support import FIX, PYTEST, ended
 
 pytestmark = [pytest.mark.served, pytest.mark.slow]

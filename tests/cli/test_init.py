@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from donewhen.checks.find_suite import find_suite
 from donewhen.cli.init import init
 from donewhen.errors import UsageError
+from donewhen.goal.checks.find_suite import find_suite
 from donewhen.goal.model import Goal
-from donewhen.runners.report import named_by
-from donewhen.runners.starters import starters
+from donewhen.goal.runners.report import named_by
+from donewhen.goal.runners.starters import starters
 from donewhen.workspace.workspace import look_at
 from support import unconfined
 

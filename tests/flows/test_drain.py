@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from donewhen.errors import UsageError
-from donewhen.inbox.position import Position
+from donewhen.state.inbox.position import Position
 from support import RECORD, ended, row
 
 pytestmark = pytest.mark.served

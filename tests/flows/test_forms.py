@@ -11,10 +11,10 @@ from donewhen.errors import ApprovalError
 from donewhen.flows import forms
 from donewhen.flows.lifecycle import is_made_up
 from donewhen.flows.takeover import take_consent
-from donewhen.loop.cursor import Cursor, Decision
-from donewhen.loop.evidence import absorb
 from donewhen.proof.examiner.record import Dispute, Examination
 from donewhen.result import Result, TaskResult
+from donewhen.state.loop.cursor import Cursor, Decision
+from donewhen.state.loop.evidence import absorb
 from donewhen.tasks import consent
 from donewhen.tasks.admit import Request
 from donewhen.tasks.context import Context

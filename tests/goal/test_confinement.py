@@ -6,13 +6,13 @@ import os
 import pytest
 
 from donewhen import tasks
-from donewhen.copies.copy import copy_of
 from donewhen.errors import DonewhenError
 from donewhen.goal import confinement
 from donewhen.goal.load import load
-from donewhen.sites import checkout
+from donewhen.state.sites import checkout
 from donewhen.system import process
 from donewhen.system.sandbox import best_kind
+from donewhen.workspace.copies.copy import copy_of
 
 with_bubblewrap = pytest.mark.skipif(best_kind() != "bubblewrap", reason="bubblewrap does not work here")
 

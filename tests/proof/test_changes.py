@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from donewhen.syntax.tests import TestFunction
+from donewhen.proof.syntax.tests import TestFunction
 from support import FIX, PYTEST, SHOP, WEAKEN, edit, ended, row
 
 TEST = "tests/test_shop.py"

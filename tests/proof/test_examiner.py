@@ -3,7 +3,7 @@
 import pytest
 
 from donewhen.agents.consult import Allowance, Consultations
-from donewhen.proof.audit import Circumstances
+from donewhen.proof.audit import AuditOptions
 from donewhen.proof.examiner.examine import Examiner
 from donewhen.proof.examiner.record import Examination, is_named
 from donewhen.system.sandbox import best_kind
@@ -34,7 +34,7 @@ class Exam:
             goal.file,
             goal.workspace,
             goal.baseline,
-            Circumstances(),
+            AuditOptions(),
             Examination(),
             self.consultations,
             self.saved.append,

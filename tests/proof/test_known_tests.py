@@ -1,5 +1,5 @@
-from donewhen.baseline.known_tests import KnownTests
-from donewhen.runners.report import Case, Report
+from donewhen.goal.runners.report import Case, Report
+from donewhen.proof.baseline.known_tests import KnownTests
 
 
 def case(function, parameter=""):

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from donewhen.proof.audit import Circumstances, audit
+from donewhen.proof.audit import AuditOptions, audit
 from support import row
 
 COUNTED = 'echo >> "$SIDE/runs"; '
@@ -48,7 +48,7 @@ def test_an_ignored_file_that_a_check_names_ships(ignoring):
 
 def test_what_checks_and_people_write_costs_no_run(ignoring):
     with ignoring.goal(f"{COUNTED}date +%N >> lib/theirs; test -f lib/later").approved() as goal:
-        known = Circumstances()
+        known = AuditOptions()
         known = replace(known, env={**known.env, "DONEWHEN_RUN_ID": "the same action"})
         for script, runs in (("true", 2), ("touch lib/later", 3), ("echo new > src/a", 4)):
             ignoring.sh(script)

@@ -1,4 +1,4 @@
-"""Cheats inside the source, as an audit meets them. The rules themselves are tested in tests/syntax."""
+"""Cheats inside the source, as an audit meets them. The rules themselves are tested in tests/proof/syntax."""
 
 import shutil
 

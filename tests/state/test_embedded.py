@@ -11,9 +11,9 @@ import time
 
 import pytest
 
-from donewhen.note import Note
 from donewhen.state.database import Database
 from donewhen.state.prefect import keeper, quick_start
+from donewhen.state.session_files import SessionFiles
 from support import clean_environment, is_alive, started, until
 
 AGENT = """
@@ -32,7 +32,7 @@ with connected(session=pathlib.Path(sys.argv[1])): pass
 
 @pytest.mark.parametrize("ending", ["the agent is killed", "the hook stands aside", "no beat comes"])
 def test_a_kept_server_outlives_its_hook_and_then_ends(tmp_path, ending):
-    note, log = Note(tmp_path), tmp_path / "log"
+    note, log = SessionFiles(tmp_path), tmp_path / "log"
     note.folder.mkdir()
     note.contract.touch()
     with started([sys.executable, "-c", AGENT, tmp_path], log, env=clean_environment(tmp_path / "home")) as agent:
@@ -51,7 +51,7 @@ def test_a_kept_server_outlives_its_hook_and_then_ends(tmp_path, ending):
 
 
 def test_a_kept_server_that_fails_to_start_says_why(tmp_path):
-    note, env = Note(tmp_path), clean_environment(tmp_path / "home")
+    note, env = SessionFiles(tmp_path), clean_environment(tmp_path / "home")
     note.folder.mkdir()
     note.contract.touch()
     (tmp_path / "broken.db").write_text("This is no database. " * 100)

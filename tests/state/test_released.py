@@ -5,8 +5,8 @@ import json
 import pytest
 from state import released
 
-from donewhen.baseline.baseline import Baseline
-from donewhen.loop.cursor import Cursor, from_format_1
+from donewhen.proof.baseline.baseline import Baseline
+from donewhen.state.loop.cursor import Cursor, from_format_1
 from support import FIX, RECORD, REPOSITORY, ended, row
 
 RECORDED = (REPOSITORY / "tests/data/released-062aa82.json").read_text()

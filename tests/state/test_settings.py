@@ -9,7 +9,7 @@ import pytest
 from donewhen.agents.hooks import HOOKS
 from donewhen.errors import UsageError
 from donewhen.goal.load import load
-from donewhen.note import Note
+from donewhen.state.session_files import SessionFiles
 from donewhen.state.settings import Settings
 
 MINE = {"model": "é", "hooks": {"Stop": [{"matcher": "", "hooks": [{"type": "command", "command": "echo mine"}]}]}}
@@ -78,7 +78,7 @@ def test_an_uninstalled_donewhen_lets_the_agent_stop(plain, monkeypatch):
 
 
 def test_only_the_first_session_is_told_and_the_hook_stands_aside_without_its_libraries(plain):
-    settings, note = settings_of(plain), Note(plain.side / "it's $HOME")
+    settings, note = settings_of(plain), SessionFiles(plain.side / "it's $HOME")
     settings.add()
     note.folder.mkdir()
     note.contract.write_text("the contract")
@@ -86,6 +86,6 @@ def test_only_the_first_session_is_told_and_the_hook_stands_aside_without_its_li
     assert call(settings, start | {"session_id": "an action"}, DONEWHEN_INSIDE_1="1").stdout == ""
     assert "the contract" in call(settings, start).stdout
     aside = call(settings, {"hook_event_name": "Stop", "session_id": "two"}, PYTHONPROFILEIMPORTTIME="1")
-    assert aside.stdout == "" and "donewhen.note" in aside.stderr and "pydantic" not in aside.stderr
+    assert aside.stdout == "" and "donewhen.state.session_files" in aside.stderr and "pydantic" not in aside.stderr
     note.close()
     assert call(settings, start).stdout == ""

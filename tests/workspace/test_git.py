@@ -2,9 +2,9 @@
 
 import pytest
 
-from donewhen.checks.context import CheckContext
-from donewhen.checks.git import GitClean
-from donewhen.copies.copy import CopyError, copy_of
+from donewhen.goal.checks.context import CheckContext
+from donewhen.goal.checks.git import GitClean
+from donewhen.workspace.copies.copy import CopyError, copy_of
 from support import unconfined
 from workspaces import needs, output
 

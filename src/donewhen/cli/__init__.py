@@ -10,7 +10,7 @@ from donewhen.state.prefect import launch
 
 _GROUPS = {
     "Write a goal": ["demo.demo", "init.init", "plan.plan", "check.check"],
-    "Run it": ["run.run", "run.resume", "run.drain", "attach.attach", "attach.detach", "state.serve"],
+    "Run it": ["run.run", "run.resume", "run.drain", "attach.attach", "attach.detach", "serve.serve"],
     "Follow and steer it": [
         *("state.status", "history.log", "history.diff", "steering.tell", "steering.stop", "listing.list_goals")
     ],

@@ -15,7 +15,7 @@ from donewhen.proof.examiner.row import source_of
 from donewhen.proof.patch import patch
 from donewhen.report.terminal import Terminal, as_argument, print_dispute, print_patch
 from donewhen.result import Disputed
-from donewhen.sites import site_of
+from donewhen.state.sites import site_of
 from donewhen.system import files, text
 
 

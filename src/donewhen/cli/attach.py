@@ -13,12 +13,12 @@ from donewhen.errors import UsageError
 from donewhen.goal.load import load
 from donewhen.options import suggestion
 from donewhen.report.console import console
-from donewhen.report.observer import attend
 from donewhen.report.terminal import Terminal, print_result
 from donewhen.result import NotProved
-from donewhen.sites import site_of
 from donewhen.state.settings import Settings
+from donewhen.state.sites import site_of
 from donewhen.system import text
+from donewhen.system.observer import set_observer
 
 
 def attach(
@@ -45,7 +45,7 @@ def attach(
         raise UsageError(f"{settings.path} sets disableAllHooks, so no hook would run")
     if file.goal.limits.cost or "tokens" in file.goal.limits.model_fields_set:
         terminal.warn("a session reports no usage, so the limits on tokens and cost cannot hold for it")
-    attend(terminal)
+    set_observer(terminal)
     try:
         with connected(verbose=verbose):
             from donewhen.flows import attached

@@ -12,10 +12,10 @@ from donewhen.errors import UsageError
 from donewhen.goal.load import load
 from donewhen.report.terminal import Terminal
 from donewhen.result import Result
-from donewhen.sites import site_of
 from donewhen.state.database import Database
 from donewhen.state.reader import Reader
-from donewhen.state.report_only import report_only
+from donewhen.state.sites import site_of
+from donewhen.tasks.report_only import report_only
 from donewhen.workspace.ignore import is_pattern
 
 

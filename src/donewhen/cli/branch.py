@@ -3,16 +3,16 @@
 import contextlib
 from collections.abc import Iterator
 
-from donewhen.baseline.baseline import protect
 from donewhen.cli.connection import open_reader
 from donewhen.errors import ApprovalError, UsageError
 from donewhen.goal.load import GoalFile
+from donewhen.proof.baseline.baseline import protect
 from donewhen.report.contract import contract
 from donewhen.report.terminal import Terminal
-from donewhen.sites import checkout, site_of
-from donewhen.sites.branch import OnBranch
-from donewhen.sites.in_place import InPlace
 from donewhen.state.reader import Reader
+from donewhen.state.sites import checkout, site_of
+from donewhen.state.sites.branch import OnBranch
+from donewhen.state.sites.in_place import InPlace
 from donewhen.system import text
 from donewhen.workspace.workspace import look_at
 

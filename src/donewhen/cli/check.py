@@ -2,12 +2,12 @@
 
 import json
 
-from donewhen.baseline.baseline import protect
 from donewhen.cli.arguments import GOAL, GoalPath
-from donewhen.copies.copy import oversized
 from donewhen.goal.load import load
+from donewhen.proof.baseline.baseline import protect
 from donewhen.report.console import console, print_markdown
 from donewhen.report.contract import contract
+from donewhen.workspace.copies.copy import oversized
 from donewhen.workspace.workspace import look_at
 
 

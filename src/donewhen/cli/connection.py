@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from donewhen.report.observer import observer
-from donewhen.sites.base import Site
+from donewhen.report.terminal import Terminal
 from donewhen.state.database import Database
 from donewhen.state.prefect import keeper
 from donewhen.state.prefect.launch import Launched, for_this_process
 from donewhen.state.reader import Reader
+from donewhen.state.sites.base import Site
+from donewhen.system.observer import observer, set_observer
 
 if TYPE_CHECKING:
     from donewhen.state.prefect.embedded import Server
@@ -38,6 +39,8 @@ def open_store(site: Site) -> Iterator["Store"]:
     with connected():
         from donewhen.state.prefect.store import store_of
 
+        if not isinstance(observer(), Terminal):  # the store may have to ask a person
+            set_observer(Terminal())
         with store_of(site) as store:
             yield store
 

@@ -15,14 +15,14 @@ from donewhen.cli.connection import open_reader, open_store
 from donewhen.cli.outcome import ask
 from donewhen.errors import UsageError
 from donewhen.goal.load import GoalFile, load
-from donewhen.loop.cursor import Beat
 from donewhen.report import beats as shown
 from donewhen.report.console import console, print_markdown
-from donewhen.report.folder import BEATS_AUDIT, folder_of
+from donewhen.report.folder import BEATS_AUDIT
 from donewhen.report.markup import code
 from donewhen.report.terminal import Terminal, as_argument, print_patch
-from donewhen.sites import site_of
 from donewhen.state.history import History
+from donewhen.state.loop.cursor import Beat
+from donewhen.state.sites import site_of
 from donewhen.system import text
 from donewhen.workspace.history import patch_to_apply
 
@@ -70,7 +70,7 @@ def _show_beat(file: GoalFile, beats: list[Beat], number: int) -> None:
         raise UsageError(
             f"there is no beat {number}. " + (f"The last is {beats[-1].number}" if beats else "None has ended")
         )
-    out, folder = console(stderr=False), folder_of(file) / "beats" / str(number)
+    out, folder = console(stderr=False), file.reports / "beats" / str(number)
     out.print(shown.as_lines(found))
     parts = {"The envelope": "envelope.md", "The agent's last message": MESSAGE_FILE, "The audit": BEATS_AUDIT}
     for title, name in parts.items():

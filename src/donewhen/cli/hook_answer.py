@@ -11,14 +11,13 @@ from donewhen.cli.connection import connected
 from donewhen.cli.exits import explain
 from donewhen.goal.load import load
 from donewhen.interrupt import Interrupted, interruptible
-from donewhen.note import Note
-from donewhen.report.folder import folder_of
 from donewhen.report.markdown import spending
 from donewhen.result import NotProved, Result
+from donewhen.state.session_files import SessionFiles
 from donewhen.system import text
 
 
-def judge(goal: Path, note: Note, event: dict[str, Any]) -> dict[str, str]:
+def judge(goal: Path, note: SessionFiles, event: dict[str, Any]) -> dict[str, str]:
     """Only a retry blocks. However else it ends, the agent may stop, and the hook stands aside from then on."""
     said = next((event[hooks.said] for hooks in HOOKS.values() if event.get(hooks.said)), "")
     try:
@@ -30,7 +29,7 @@ def judge(goal: Path, note: Note, event: dict[str, Any]) -> dict[str, str]:
 
                 result = session_beat(file, note, event["session_id"], text.printable(said))
         if result.outcome == "running":
-            envelope = folder_of(file) / "beats" / str(result.iteration + 1) / "envelope.md"
+            envelope = file.reports / "beats" / str(result.iteration + 1) / "envelope.md"
             note.session.touch()
             return {"decision": "block", "reason": envelope.read_text("utf-8")}
         message = _verdict(result)

@@ -12,14 +12,14 @@ from cyclopts import Parameter
 from rich.console import Console
 
 from donewhen.agents import PRESETS
-from donewhen.checks.find_suite import FoundSuite, find_suite, runs_known_runner
 from donewhen.cli import new_goal
 from donewhen.cli.arguments import GOAL
 from donewhen.errors import UsageError
 from donewhen.goal import confinement, lists
+from donewhen.goal.checks.find_suite import FoundSuite, find_suite, runs_known_runner
 from donewhen.goal.lists import TaskList
 from donewhen.goal.model import Limits
-from donewhen.planning.draft import NewFile, create
+from donewhen.proof.planning.draft import NewFile, create
 from donewhen.report.console import console
 from donewhen.report.terminal import as_argument
 from donewhen.system import files, process, text

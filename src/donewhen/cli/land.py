@@ -11,17 +11,17 @@ from donewhen.errors import UsageError
 from donewhen.goal import task_goals
 from donewhen.goal.load import GoalFile, load
 from donewhen.goal.model import Goal
-from donewhen.loop import checklist
 from donewhen.proof.approval import from_revision
 from donewhen.report.console import console
-from donewhen.report.observer import attend
 from donewhen.report.terminal import Terminal, as_argument
-from donewhen.sites import checkout, site_of
-from donewhen.sites.branch import OnBranch
-from donewhen.sites.landing import CannotLand, Landing
+from donewhen.state.loop import checklist
 from donewhen.state.reader import Reader
-from donewhen.state.report_only import audit_of
+from donewhen.state.sites import checkout, site_of
+from donewhen.state.sites.branch import OnBranch
+from donewhen.state.sites.landing import CannotLand, Landing
 from donewhen.system import text
+from donewhen.system.observer import set_observer
+from donewhen.tasks.report_only import audit_of
 from donewhen.workspace.workspace import Workspace
 
 
@@ -36,7 +36,7 @@ def land(
         raise UsageError("the message is empty. Give one, or leave it out")
     file, terminal = load(goal), Terminal()
     site = site_of(file)
-    attend(terminal)
+    set_observer(terminal)
     if isinstance(site, OnBranch):
         with checkout.reserved(file), open_store(site) as store:
             store.refuse_from_inside("land")

@@ -14,7 +14,7 @@ from donewhen.agents import PRESETS
 from donewhen.errors import UsageError
 from donewhen.goal.load import load
 from donewhen.report.terminal import as_argument
-from donewhen.sites import checkout
+from donewhen.state.sites import checkout
 from donewhen.system import text
 from donewhen.workspace.repository import Repository
 

@@ -10,13 +10,12 @@ from donewhen.cli.exits import EXIT_CODES, explain
 from donewhen.errors import ApprovalError, DonewhenError, UsageError
 from donewhen.interrupt import Interrupted, interruptible
 from donewhen.report.console import console
-from donewhen.report.folder import folder_of
-from donewhen.report.observer import attend
 from donewhen.report.terminal import Terminal, as_argument, next_commands, print_result
 from donewhen.result import Result
-from donewhen.sites import site_of
-from donewhen.sites.base import Site
+from donewhen.state.sites import site_of
+from donewhen.state.sites.base import Site
 from donewhen.system import text
+from donewhen.system.observer import set_observer
 
 
 def ask(terminal: Terminal, consequence: str, question: str, *, yes: bool) -> None:
@@ -29,7 +28,7 @@ def conclude(
 ) -> int:
     """Do the work, and print one result however it ends. Only bad usage is raised. `run` is the verb that goes on."""
     file, terminal = site.file, Terminal()
-    attend(terminal)
+    set_observer(terminal)
     try:
         with interruptible():
             result, code = work(terminal)
@@ -58,7 +57,7 @@ def conclude(
 def _print_ending(out: Console, site: Site, goal: Path, result: Result, run: str) -> None:
     file = site.file
     print_result(out, result)
-    report = folder_of(file) / "completion-audit.md"
+    report = file.reports / "completion-audit.md"
     if result.requirements and report.exists():
         shown = goal.parent / file.goal.workspace / report.relative_to(file.root) if site.is_users_folder else report
         out.print(f"audit: {text.printable(str(shown))}", soft_wrap=True)

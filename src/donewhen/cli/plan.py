@@ -10,20 +10,20 @@ from cyclopts import Parameter
 from ruamel.yaml import YAML
 
 from donewhen.agents import PRESETS, Custom
-from donewhen.checks.find_suite import FoundSuite
 from donewhen.cli import new_goal
 from donewhen.cli.arguments import GOAL, Count
 from donewhen.cli.exits import EXIT_CODES
 from donewhen.cli.init import goal_text, suite_requirement
 from donewhen.errors import UsageError
+from donewhen.goal.checks.find_suite import FoundSuite
 from donewhen.goal.model import Limits, Requirement
-from donewhen.planning.draft import NewFile, create
-from donewhen.planning.planner import BlockedError, NoPlanError, Plan, Planner
+from donewhen.proof.planning.draft import NewFile, create
+from donewhen.proof.planning.planner import BlockedError, NoPlanError, Plan, Planner
 from donewhen.proof.rows import Finding
 from donewhen.report.console import console
-from donewhen.report.observer import attend
 from donewhen.report.terminal import Terminal, as_argument
 from donewhen.system import text
+from donewhen.system.observer import set_observer
 from donewhen.system.scratch import scratch_folder
 from donewhen.workspace.repository import Repository
 
@@ -50,7 +50,7 @@ def plan(
     held = goal.parent / HELD_OUT if hold_out else None
     agents = [PRESETS[name].model_validate({"use": name}) if name in PRESETS else Custom(run=name) for name in ladder]
     terminal, out = Terminal(), console(stderr=False)
-    attend(terminal)
+    set_observer(terminal)
     with scratch_folder() as scratch:
         planner = Planner(words, root, agents, held, scratch, tokens or Limits().tokens)
         try:

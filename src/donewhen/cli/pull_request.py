@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from donewhen.checks.command import Command
-from donewhen.checks.find_suite import find_suite
 from donewhen.cli.arguments import GOAL
 from donewhen.cli.exits import EXIT_CODES
 from donewhen.cli.outcome import conclude
-from donewhen.copies.copy import copy_of
 from donewhen.errors import UsageError
 from donewhen.goal import confinement
+from donewhen.goal.checks.command import Command
+from donewhen.goal.checks.find_suite import find_suite
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Goal, Requirement
 from donewhen.report.terminal import Terminal
 from donewhen.result import Result
-from donewhen.sites.in_place import InPlace
 from donewhen.state.database import Database
 from donewhen.state.reader import Reader
-from donewhen.state.report_only import report_only
+from donewhen.state.sites.in_place import InPlace
 from donewhen.system import process
 from donewhen.system.scratch import scratch_folder
+from donewhen.tasks.report_only import report_only
+from donewhen.workspace.copies.copy import copy_of
 from donewhen.workspace.workspace import look_at
 
 

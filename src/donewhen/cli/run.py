@@ -14,7 +14,7 @@ from donewhen.cli.outcome import conclude
 from donewhen.goal.load import load
 from donewhen.report.terminal import Terminal
 from donewhen.result import NotProved, Result
-from donewhen.sites import site_of
+from donewhen.state.sites import site_of
 from donewhen.system import text
 
 

@@ -1,25 +1,24 @@
-"""The commands that read or change a goal's state without running it, and `serve`."""
+"""The commands that read or change a goal's state without running it."""
 
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from donewhen.cli.arguments import GOAL, GoalPath, Json, Yes
-from donewhen.cli.connection import connected, open_reader, open_store
+from donewhen.cli.connection import open_reader, open_store
 from donewhen.cli.outcome import ask, conclude
 from donewhen.errors import UsageError
 from donewhen.goal.load import load
 from donewhen.goal.model import TASK
-from donewhen.interrupt import interruptible
-from donewhen.loop import checklist
 from donewhen.options import suggestion
 from donewhen.report.console import console
 from donewhen.report.terminal import Terminal, as_argument
 from donewhen.result import Result
-from donewhen.sites import checkout, site_of
-from donewhen.sites.branch import OnBranch
+from donewhen.state.loop import checklist
 from donewhen.state.predecessors import keys
 from donewhen.state.reader import Reader
+from donewhen.state.sites import checkout, site_of
+from donewhen.state.sites.branch import OnBranch
 from donewhen.system import text
 
 
@@ -92,27 +91,3 @@ def reset(goal: GoalPath = GOAL, /, *, yes: Yes = False) -> None:
         else:
             store.reset(terminal.warn)
     terminal.say(f"{store.file.goal.id} is reset")
-
-
-def serve(
-    goal: GoalPath = GOAL,
-    /,
-    *,
-    audit_cron: Annotated[str | None, Parameter(help="When to audit, such as '0 3 * * *' (UTC).")] = None,
-    drain_cron: Annotated[str | None, Parameter(help="When to drain the inbox.")] = None,
-) -> None:
-    """Register this goal's deployments, and run them until interrupted."""
-    file, terminal = load(goal), Terminal()
-    if drain_cron and not file.goal.inbox:
-        raise UsageError(f"--drain-cron needs an `inbox` in {goal}")
-    from donewhen.flows.serving import deployments, serve_forever
-
-    served = deployments(file, audit_cron, drain_cron)
-    with connected(verbose=True, lasting=True) as server:
-        terminal.say(f"Serving {file.goal.id}. Start runs at {server.ui}/v2/deployments. Ctrl-C stops.")
-        if server.password:
-            terminal.say(
-                f"No Prefect server is configured, so this is one of its own. Its password is {server.password}"
-            )
-        with interruptible():  # Prefect answers Ctrl-C by returning
-            serve_forever(served)

@@ -15,9 +15,9 @@ from donewhen.goal.load import load
 from donewhen.report.beats import log_entries
 from donewhen.report.console import console
 from donewhen.report.terminal import as_argument, print_result
-from donewhen.sites import site_of
-from donewhen.sites.clone import OnAWorker
 from donewhen.state.reader import Reader
+from donewhen.state.sites import site_of
+from donewhen.state.sites.clone import OnAWorker
 from donewhen.system import text
 from donewhen.workspace.git import Git
 

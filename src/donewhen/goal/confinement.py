@@ -9,15 +9,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from donewhen.agents import Agent
-from donewhen.checks.held_out import HeldOut
-from donewhen.copies.copy import CopiedWorkspace
 from donewhen.errors import DonewhenError
 from donewhen.goal import project_folders
+from donewhen.goal.checks.held_out import HeldOut
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Goal, SandboxPaths
 from donewhen.system.place import Place
 from donewhen.system.sandbox import Kind, Sandbox, best_kind, usual
 from donewhen.system.scratch import scratch_root
+from donewhen.workspace.copies.copy import CopiedWorkspace
 from donewhen.workspace.git import Git
 from donewhen.workspace.repository import Repository
 from donewhen.workspace.workspace import Workspace

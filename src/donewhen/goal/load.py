@@ -6,6 +6,9 @@ from pathlib import Path
 from donewhen.goal.model import Goal
 from donewhen.system import files
 
+STATE_KEY = "state-key"
+"""A file among the reports that names the goal's state, so that a copy of the workspace can be told from a new one."""
+
 
 @dataclass(frozen=True)
 class GoalFile:
@@ -22,6 +25,11 @@ class GoalFile:
     def name(self) -> str:
         """Its path from the workspace, or in full if it lies outside."""
         return files.relative(self.path, self.root) or str(self.path)
+
+    @property
+    def reports(self) -> Path:
+        """The folder that holds the goal's reports and logs."""
+        return self.root / ".donewhen" / self.goal.id
 
     @property
     def outside(self) -> list[str]:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 from pydantic import Field, SerializeAsAny, TypeAdapter, field_validator, model_validator
 
 from donewhen.agents import AnyAgent
-from donewhen.checks import KINDS
-from donewhen.checks.base import Check
-from donewhen.checks.changed import Pattern
-from donewhen.checks.tests import Tests
 from donewhen.goal import document
+from donewhen.goal.checks import KINDS
+from donewhen.goal.checks.base import Check
+from donewhen.goal.checks.changed import Pattern
+from donewhen.goal.checks.tests import Tests
 from donewhen.goal.lists.model import Task
 from donewhen.goal.lists.order import OrderError, in_running_order
 from donewhen.options import Count, Identifier, OptionError, Options, Seconds, Text, one_of, suggestion

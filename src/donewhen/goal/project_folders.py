@@ -9,9 +9,9 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from donewhen.copies import CopyError
-from donewhen.copies.tools import cargo
 from donewhen.system.sandbox import usual
+from donewhen.workspace.copies import CopyError
+from donewhen.workspace.copies.tools import cargo
 from donewhen.workspace.workspace import Workspace
 
 _MANIFESTS = ("Cargo.toml", "package.json", "pyproject.toml", "go.work", "pom.xml", "settings.gradle")

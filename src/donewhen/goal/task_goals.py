@@ -6,8 +6,8 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from donewhen.checks.changed import Changed
 from donewhen.goal import lists
+from donewhen.goal.checks.changed import Changed
 from donewhen.goal.lists import Task, TaskList
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import TASK, TASKS, Goal, Requirement

@@ -6,29 +6,29 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from donewhen.baseline.baseline import Baseline, protect, stamps
-from donewhen.baseline.collected import with_collected_files
-from donewhen.baseline.ignored import IgnoredFiles
-from donewhen.baseline.known_tests import KnownTests, is_in
-from donewhen.baseline.protection import COLLECTED, Protection, is_test
-from donewhen.baseline.upstream import with_other_branches
-from donewhen.copies.copy import CopyError
 from donewhen.errors import UnfalsifiableError
 from donewhen.goal.load import GoalFile
+from donewhen.goal.runners.report import Report
 from donewhen.goal.terms import terms
-from donewhen.proof.audit import Circumstances, audit, context_of
+from donewhen.proof.audit import AuditOptions, audit, context_of
+from donewhen.proof.baseline.baseline import Baseline, protect, stamps
+from donewhen.proof.baseline.collected import with_collected_files
+from donewhen.proof.baseline.ignored import IgnoredFiles
+from donewhen.proof.baseline.known_tests import KnownTests, is_in
+from donewhen.proof.baseline.protection import COLLECTED, Protection, is_test
+from donewhen.proof.baseline.upstream import with_other_branches
 from donewhen.proof.gathering import list_baseline_tests
 from donewhen.proof.lab import Lab
 from donewhen.proof.rows import Audit
-from donewhen.runners.report import Report
 from donewhen.system import files
 from donewhen.workspace import ignore
+from donewhen.workspace.copies.copy import CopyError
 from donewhen.workspace.git import Git
 from donewhen.workspace.workspace import Tree, Workspace
 
 
 def approve(
-    file: GoalFile, workspace: Workspace, known: Circumstances, *, is_the_first: bool = True
+    file: GoalFile, workspace: Workspace, known: AuditOptions, *, is_the_first: bool = True
 ) -> tuple[Baseline, Audit]:
     """Take the baseline, and audit it. Raises if the goal could never be refuted.
 
@@ -57,7 +57,7 @@ def approve(
 
 
 def amend(
-    file: GoalFile, workspace: Workspace, old: Baseline, agents: Collection[str], known: Circumstances
+    file: GoalFile, workspace: Workspace, old: Baseline, agents: Collection[str], known: AuditOptions
 ) -> Baseline:
     """Approve the goal file and the protected paths as they stand, but for the paths that are the `agents`' work."""
     before, known = workspace.survey(), replace(known, allowance=None)  # this audit is not kept, nor what it spends
@@ -85,7 +85,7 @@ def _external(file: GoalFile) -> set[str | None]:
 
 
 def _first_audit(
-    file: GoalFile, workspace: Workspace, baseline: Baseline, before: Tree, known: Circumstances
+    file: GoalFile, workspace: Workspace, baseline: Baseline, before: Tree, known: AuditOptions
 ) -> tuple[Audit, set[str]]:
     """Audit a new baseline. Also return the paths that the checks wrote, which are not to be protected."""
     protected = baseline.protected
@@ -130,7 +130,7 @@ def _amended(
 
 
 def _relisted(
-    file: GoalFile, workspace: Workspace, baseline: Baseline, tree: Tree, known: Circumstances
+    file: GoalFile, workspace: Workspace, baseline: Baseline, tree: Tree, known: AuditOptions
 ) -> dict[str, KnownTests]:
     """Return the tests of an amended baseline. Those that it knew stay, whatever has become of their command."""
     checks = {check.suite.key: check for check in file.goal.checks if check.suite}

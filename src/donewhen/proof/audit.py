@@ -10,17 +10,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from donewhen.agents.consult import Allowance
-from donewhen.baseline.baseline import Baseline, Comparison, stamps
-from donewhen.baseline.ignored import IgnoredFiles
-from donewhen.baseline.protection import Protection
-from donewhen.baseline.upstream import with_merged_work
-from donewhen.checks.base import Check, Verdict
-from donewhen.checks.context import CheckContext, Signature
-from donewhen.copies.copy import CopyError
 from donewhen.goal import confinement
+from donewhen.goal.checks.base import Check, Verdict
+from donewhen.goal.checks.context import CheckContext, Signature
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import PROTECTED_FILES, Goal, Requirement
 from donewhen.proof import trials
+from donewhen.proof.baseline.baseline import Baseline, Comparison, stamps
+from donewhen.proof.baseline.ignored import IgnoredFiles
+from donewhen.proof.baseline.protection import Protection
+from donewhen.proof.baseline.upstream import with_merged_work
 from donewhen.proof.evidence import Evidence
 from donewhen.proof.gathering import baseline_metrics, gather
 from donewhen.proof.lab import TODAY, Lab
@@ -31,6 +30,7 @@ from donewhen.proof.reviews import Reviews
 from donewhen.proof.rows import VARIES, Audit, Backing, Finding, Opinion, Row
 from donewhen.proof.trials.base import run_trials
 from donewhen.system import files, process, text
+from donewhen.workspace.copies.copy import CopyError
 from donewhen.workspace.workspace import Tree, Workspace
 
 PASSES_AFTER_A_FAILURE = 3
@@ -42,7 +42,7 @@ Gate = Callable[[str, Callable[[], Row]], Row]
 
 
 @dataclass(frozen=True)
-class Circumstances:
+class AuditOptions:
     """What an audit may know beyond the goal, the workspace and the baseline."""
 
     env: Mapping[str, str] = field(default_factory=process.inherited_environment)
@@ -77,7 +77,7 @@ class _Round:
     tree_after: Tree
 
 
-def audit(file: GoalFile, workspace: Workspace, baseline: Baseline | None, known: Circumstances) -> Audit:
+def audit(file: GoalFile, workspace: Workspace, baseline: Baseline | None, known: AuditOptions) -> Audit:
     """Judge the workspace against the goal. The text of the result is masked."""
     began, started_on = time.monotonic(), workspace.survey()
     approved, ignored, ignored_changes = baseline, IgnoredFiles(workspace), frozenset[str]()
@@ -92,7 +92,7 @@ def audit(file: GoalFile, workspace: Workspace, baseline: Baseline | None, known
     checked = _check_a_steady_tree(file, context, baseline, known)
     ignored.after_checks(checked.tree_after)
     # Protected paths are looked at before and after, since a hook can remove itself and code can plant one.
-    left = approved.left(workspace, checked.tree_after) if approved and not known.approving else {}
+    left = approved.changed_digests(workspace, checked.tree_after) if approved and not known.approving else {}
 
     with Lab(file.goal, checked.context, checked.start.baseline.commit, known.announce) as lab:
         start = replace(checked.start, ignored_changes=ignored_changes)
@@ -111,7 +111,7 @@ def audit(file: GoalFile, workspace: Workspace, baseline: Baseline | None, known
 
 
 def context_of(
-    file: GoalFile, workspace: Workspace, baseline: Baseline | None, tree: Tree, known: Circumstances
+    file: GoalFile, workspace: Workspace, baseline: Baseline | None, tree: Tree, known: AuditOptions
 ) -> CheckContext:
     """Return the context in which checks run in the workspace itself."""
     staleness = _staleness(file, baseline, known.written)
@@ -123,7 +123,7 @@ def context_of(
 
 
 def _check_a_steady_tree(
-    file: GoalFile, context: CheckContext, baseline: Baseline | None, known: Circumstances
+    file: GoalFile, context: CheckContext, baseline: Baseline | None, known: AuditOptions
 ) -> _Round:
     """Run the checks, and once more if the tree changes meanwhile. If it changes again, their passes are weak."""
     workspace = context.workspace
@@ -141,7 +141,7 @@ def _check_a_steady_tree(
     return replace(second, rows=rows)
 
 
-def _check_once(file: GoalFile, context: CheckContext, baseline: Baseline | None, known: Circumstances) -> _Round:
+def _check_once(file: GoalFile, context: CheckContext, baseline: Baseline | None, known: AuditOptions) -> _Round:
     workspace, tree = context.workspace, context.tree
     workspace.drop_bytecode(tree)
     if baseline:
@@ -165,7 +165,7 @@ def _moved(checked: _Round) -> dict[str, str]:
     return {path: how for path, how in diff.items() if path not in after.made}
 
 
-def _row(requirement: Requirement, goal: Goal, context: CheckContext, known: Circumstances) -> Row:
+def _row(requirement: Requirement, goal: Goal, context: CheckContext, known: AuditOptions) -> Row:
     if not requirement.checks:
         verdict = Verdict("missing", "it has no checks", "A person must give it one.", unfalsifiable=True)
         return Row(requirement, (Finding(None, verdict),))
@@ -210,9 +210,7 @@ def _verdicts(rows: list[Row]) -> dict[str, Verdict]:
     return {finding.check.key: finding.verdict for finding in findings if finding.check}
 
 
-def _try_passes(
-    rows: list[Row], left: Collection[str], evidence: Evidence, lab: Lab, known: Circumstances
-) -> list[Row]:
+def _try_passes(rows: list[Row], left: Collection[str], evidence: Evidence, lab: Lab, known: AuditOptions) -> list[Row]:
     """Put the passing checks through the trials, and add the row for the protected files."""
 
     def try_first(finding: Finding) -> Finding:

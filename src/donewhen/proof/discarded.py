@@ -5,7 +5,7 @@ import functools
 from collections import Counter
 from collections.abc import Collection
 
-from donewhen.checks.base import Verdict
+from donewhen.goal.checks.base import Verdict
 from donewhen.proof.evidence import Evidence
 from donewhen.proof.rows import Finding
 from donewhen.proof.trials.base import OR_ASK

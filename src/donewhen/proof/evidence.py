@@ -5,15 +5,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from donewhen.baseline.baseline import Baseline, Comparison
-from donewhen.baseline.known_tests import KnownTests
-from donewhen.baseline.protection import Protection
-from donewhen.checks.base import Check, Verdict
-from donewhen.copies.copy import CopyError
+from donewhen.goal.checks.base import Check, Verdict
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Goal
+from donewhen.proof.baseline.baseline import Baseline, Comparison
+from donewhen.proof.baseline.known_tests import KnownTests
+from donewhen.proof.baseline.protection import Protection
+from donewhen.proof.syntax.inline import may_hold_tests, with_tests_of
 from donewhen.proof.versions import Version, read_in_clear
-from donewhen.syntax.inline import may_hold_tests, with_tests_of
+from donewhen.workspace.copies.copy import CopyError
 from donewhen.workspace.workspace import Tree, Workspace
 
 

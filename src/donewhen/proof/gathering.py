@@ -4,15 +4,15 @@ import contextlib
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from donewhen.baseline.baseline import Baseline
-from donewhen.baseline.collected import with_collected_files
-from donewhen.baseline.known_tests import KnownTests
-from donewhen.checks.base import Check, Verdict
-from donewhen.checks.context import CheckContext
-from donewhen.copies.copy import CopyError
+from donewhen.goal.checks.base import Check, Verdict
+from donewhen.goal.checks.context import CheckContext
 from donewhen.goal.model import Goal
+from donewhen.proof.baseline.baseline import Baseline
+from donewhen.proof.baseline.collected import with_collected_files
+from donewhen.proof.baseline.known_tests import KnownTests
 from donewhen.proof.evidence import Evidence
 from donewhen.proof.lab import BASELINE, Lab
+from donewhen.workspace.copies.copy import CopyError
 
 
 def baseline_metrics(goal: Goal, context: CheckContext, baseline: Baseline, *, approving: bool) -> dict[str, float]:

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
-from donewhen.checks.base import Check, Verdict
-from donewhen.checks.context import CheckContext
-from donewhen.copies.copy import Copy, CopyError, copy_of
+from donewhen.goal.checks.base import Check, Verdict
+from donewhen.goal.checks.context import CheckContext
 from donewhen.goal.model import Goal
 from donewhen.proof.overlay import MEND, read_overlay, verdict_on_overlay
 from donewhen.system import process
+from donewhen.workspace.copies.copy import Copy, CopyError, copy_of
 
 _LONG_AGO = (10**9, 10**9)
 

@@ -1,9 +1,9 @@
 """Takes from a copy the tests that an agent has written there, and nothing else that it did."""
 
-from donewhen.baseline.protection import Protection, is_test
-from donewhen.copies.copy import Copy
-from donewhen.runners.tools import RUNNERS
+from donewhen.goal.runners.tools import RUNNERS
+from donewhen.proof.baseline.protection import Protection, is_test
 from donewhen.system import files
+from donewhen.workspace.copies.copy import Copy
 from donewhen.workspace.workspace import Tree
 
 _FIXTURES = files.names(["fixtures/"])

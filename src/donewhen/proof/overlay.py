@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from donewhen.checks.base import Verdict
-from donewhen.runners.report import Case, Report
+from donewhen.goal.checks.base import Verdict
+from donewhen.goal.runners.report import Case, Report
 from donewhen.system import noise, text
 
 MEND = "A person must mend that."

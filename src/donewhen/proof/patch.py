@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from donewhen.baseline import submodules
+from donewhen.proof.baseline import submodules
 from donewhen.system import text
 from donewhen.workspace.git import Git
 from donewhen.workspace.workspace import Workspace

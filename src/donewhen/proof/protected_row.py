@@ -4,8 +4,7 @@ import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from donewhen.checks.base import Check, Verdict
-from donewhen.copies.copy import CopyError
+from donewhen.goal.checks.base import Check, Verdict
 from donewhen.goal.model import PROTECTED_FILES, Requirement
 from donewhen.proof.changes.changed_tests import changed_tests, tests_gone
 from donewhen.proof.changes.listing import Compared, list_changes
@@ -20,6 +19,7 @@ from donewhen.proof.way_back import way_back
 from donewhen.result import Change
 from donewhen.system import files, text
 from donewhen.system.patterns import SlowPattern
+from donewhen.workspace.copies.copy import CopyError
 
 Drift = Mapping[str, str | None]
 

@@ -9,9 +9,9 @@ from pydantic import BaseModel, ValidationError
 
 from donewhen.agents import Agent
 from donewhen.agents.consult import Consultations
-from donewhen.baseline.protection import COLLECTED, is_test
-from donewhen.checks.base import Check
 from donewhen.goal import confinement
+from donewhen.goal.checks.base import Check
+from donewhen.proof.baseline.protection import COLLECTED, is_test
 from donewhen.proof.evidence import Evidence
 from donewhen.proof.lab import TODAY, Lab
 from donewhen.proof.patch import patch

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from donewhen.agents.base import Usage
 from donewhen.agents.consult import Allowance, BudgetSpent, Consultations
-from donewhen.checks.base import Check, Verdict
-from donewhen.copies.copy import CopyError
+from donewhen.goal.checks.base import Check, Verdict
 from donewhen.proof.evidence import Evidence
 from donewhen.proof.lab import Lab
 from donewhen.proof.reviewer import NoOpinion, ask_reviewer
 from donewhen.proof.rows import Finding, Opinion, Row
 from donewhen.system import text
+from donewhen.workspace.copies.copy import CopyError
 
 ONLY_OPINIONS = "a model's opinion cannot be a goal's only evidence. Add a required check of another kind"
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from donewhen.agents.base import Usage
-from donewhen.checks.base import WORST_FIRST, Check, Verdict
+from donewhen.goal.checks.base import WORST_FIRST, Check, Verdict
 from donewhen.goal.model import ACTION, EXAMINATION, PROTECTED_FILES, Goal, Requirement
 from donewhen.result import Change, RequirementResult, Status
 from donewhen.system import files, noise, text

@@ -4,9 +4,9 @@ import functools
 import re
 from collections.abc import Callable, Iterable
 
-from donewhen.baseline import submodules
-from donewhen.syntax.languages import language_of
-from donewhen.syntax.tests import TestFunction, tests_in
+from donewhen.proof.baseline import submodules
+from donewhen.proof.syntax.languages import language_of
+from donewhen.proof.syntax.tests import TestFunction, tests_in
 from donewhen.workspace.workspace import Workspace
 
 

@@ -3,8 +3,8 @@
 import shlex
 from pathlib import Path
 
-from donewhen.baseline import submodules
-from donewhen.baseline.ignored import IgnoredFiles
+from donewhen.proof.baseline import submodules
+from donewhen.proof.baseline.ignored import IgnoredFiles
 from donewhen.proof.evidence import Evidence
 from donewhen.system import files
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from donewhen.agents.action import Action
-from donewhen.loop.cursor import Beat, Remark
 from donewhen.proof.rows import Audit
 from donewhen.report.markdown import evidence
 from donewhen.report.markup import code, escaped, sentence
+from donewhen.state.loop.cursor import Beat, Remark
 from donewhen.system import text
 
 LONGEST_PATCH = 50_000

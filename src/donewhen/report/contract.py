@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from donewhen.baseline.protection import Protection
 from donewhen.goal import confinement, task_goals
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Goal
+from donewhen.proof.baseline.protection import Protection
 from donewhen.proof.reviews import ONLY_OPINIONS
 from donewhen.report.markup import code, escaped
 from donewhen.system import text

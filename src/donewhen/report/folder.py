@@ -8,21 +8,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from donewhen.goal.load import GoalFile
-from donewhen.loop.cursor import Beat
 from donewhen.proof.examiner.record import Examination
 from donewhen.proof.rows import Audit
 from donewhen.report import markdown
 from donewhen.result import Result
+from donewhen.state.loop.cursor import Beat
 from donewhen.system import files
 
 _LAST_AUDIT = "\n<!-- The last audit follows. -->\n\n"
 BEATS_AUDIT = "audit.md"
-STATE_KEY = "state-key"
-"""Names the goal's state, so that a copy of the workspace can be told from a fresh start."""
-
-
-def folder_of(file: GoalFile) -> Path:
-    return file.root / ".donewhen" / file.goal.id
 
 
 def made(file: GoalFile, *below: str) -> Path:
@@ -37,8 +31,8 @@ def made(file: GoalFile, *below: str) -> Path:
     if (file.root / "package.json").exists():  # `prettier --check .` reads no .gitignore but the topmost
         ignores[".prettierrc"] = '{ "requirePragma": true }\n'
     for name, content in ignores.items():
-        if not os.path.lexists(folder_of(file) / name):
-            (folder_of(file) / name).write_text(content)
+        if not os.path.lexists(file.reports / name):
+            (file.reports / name).write_text(content)
     return folder
 
 

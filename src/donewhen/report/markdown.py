@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from donewhen.goal import confinement
 from donewhen.goal.model import Goal
-from donewhen.loop.cursor import Beat
 from donewhen.proof.rows import Audit, Finding, Row, conceal, hidden_paths
 from donewhen.report.markup import code, escaped, folded, sentence
 from donewhen.result import RequirementResult, Result
+from donewhen.state.loop.cursor import Beat
 from donewhen.system import text
 
 _HOW = {"A": "added", "D": "deleted"}

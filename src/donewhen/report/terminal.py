@@ -13,13 +13,13 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from donewhen.loop.cursor import STOPS
 from donewhen.proof.rows import Row
 from donewhen.report.console import console, print_markdown
 from donewhen.report.markdown import spending
-from donewhen.report.observer import Observer
 from donewhen.result import Disputed, Result
+from donewhen.state.loop.cursor import STOPS
 from donewhen.system import text
+from donewhen.system.observer import Observer
 
 _STYLES = {"proved": "green", "idle": "green", "weak": "yellow", "missing": "yellow", "new": "", "running": "cyan"}
 _STYLES |= {"ticked": "dim", "open": "", "unsigned": "yellow"}

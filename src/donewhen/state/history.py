@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from donewhen.baseline.baseline import Baseline
 from donewhen.errors import DonewhenError, UsageError
-from donewhen.loop.cursor import Beat, Cursor, Decision, LastAudit
+from donewhen.proof.baseline.baseline import Baseline
+from donewhen.state.loop.cursor import Beat, Cursor, Decision, LastAudit
 from donewhen.state.reader import Reader
 from donewhen.system import files, text
 from donewhen.workspace.originals import Originals
@@ -90,7 +90,7 @@ class History:
         put_back = {
             path: stamp for path, stamp in stamps.items() if files.relative(file.root / path, file.root) in paths
         }
-        drift = baseline.left(self.workspace, self.workspace.survey())
+        drift = baseline.changed_digests(self.workspace, self.workspace.survey())
         undone = [str(each.number) for each in cursor.beats if beat is not None and each.number > beat]
         words = f"A person restored {what}"
         if undone:

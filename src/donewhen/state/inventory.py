@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from donewhen.errors import DonewhenError
-from donewhen.sites import checkout
 from donewhen.state import processes
 from donewhen.state.reader import stored
 from donewhen.state.records import Source
+from donewhen.state.sites import checkout
 from donewhen.system import files
 from donewhen.value import Value
 from donewhen.workspace.git import Git

@@ -3,9 +3,9 @@
 import contextlib
 from dataclasses import dataclass
 
-from donewhen.baseline.authorship import still_standing
 from donewhen.errors import DonewhenError
-from donewhen.report.folder import STATE_KEY
+from donewhen.goal.load import STATE_KEY
+from donewhen.proof.baseline.authorship import still_standing
 from donewhen.state.reader import Reader, held_by_a_session
 from donewhen.workspace.workspace import Workspace
 

@@ -10,26 +10,25 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from donewhen.baseline.baseline import Baseline
-from donewhen.checks.context import Signature
 from donewhen.errors import ApprovalError, DonewhenError, UsageError
 from donewhen.goal import confinement
+from donewhen.goal.checks.context import Signature
 from donewhen.goal.lists import Task
 from donewhen.goal.model import TASK
 from donewhen.goal.terms import terms
-from donewhen.inbox import inbox_at
-from donewhen.inbox.base import Inbox
-from donewhen.inbox.position import Position
-from donewhen.loop import checklist
-from donewhen.loop.cursor import FORMAT, Cursor, Decision, from_format_1
-from donewhen.note import Note
-from donewhen.report.observer import observer
-from donewhen.report.terminal import Terminal
+from donewhen.proof.baseline.baseline import Baseline
 from donewhen.result import Result
-from donewhen.sites.base import Site
 from donewhen.state import processes, records
+from donewhen.state.inbox import inbox_at
+from donewhen.state.inbox.base import Inbox
+from donewhen.state.inbox.position import Position
+from donewhen.state.loop import checklist
+from donewhen.state.loop.cursor import FORMAT, Cursor, Decision, from_format_1
+from donewhen.state.session_files import SessionFiles
 from donewhen.state.settings import Settings
+from donewhen.state.sites.base import Site
 from donewhen.system import files, text
+from donewhen.system.observer import observer
 from donewhen.system.scratch import scratch_folder
 from donewhen.workspace.git import Git
 from donewhen.workspace.repository import Repository, birthmark, machine
@@ -56,7 +55,7 @@ def held_by_a_session(cursor: Cursor) -> bool:
     """From the moment that the hook meets one, until proof or until a person takes the goal back."""
     if not cursor.attachment.agent or cursor.decision.outcome == "proved":
         return False
-    return bool(cursor.attachment.session) or Note(Path(cursor.home)).session.exists()
+    return bool(cursor.attachment.session) or SessionFiles(Path(cursor.home)).session.exists()
 
 
 class Reader:
@@ -158,10 +157,12 @@ class Reader:
         if self.is_inside:
             raise UsageError(f"{what} is for a person, and is refused from inside one of this goal's own actions")
         if any(held_by_a_session(self._saved(key)) for key in (self.key, *others)):
-            asker = observer() if isinstance(observer(), Terminal) else Terminal()
-            if not asker.confirm("", f"An agent's session holds this goal. Go on with {what}?"):
-                reason = f"an agent's session holds this goal, so {what} needs a yes at a terminal; --yes is not enough"
-                raise ApprovalError(reason)
+            self._ask_at_a_terminal(what)
+
+    def _ask_at_a_terminal(self, what: str) -> None:
+        if not observer().confirm("", f"An agent's session holds this goal. Go on with {what}?"):
+            reason = f"an agent's session holds this goal, so {what} needs a yes at a terminal; --yes is not enough"
+            raise ApprovalError(reason)
 
     def _saved(self, key: str) -> Cursor:
         """For a command that has not loaded the state, and must go on even if it is damaged."""
@@ -244,7 +245,7 @@ class Reader:
         if running:
             result = result.but(outcome="running", reason=f"{running} holds it", cause="")
         elif result.outcome == "running" and (agent := self.cursor.attachment.agent):
-            if Note(self.home).contract.exists() and Settings(self.file, agent, self.home).has_hook:
+            if SessionFiles(self.home).contract.exists() and Settings(self.file, agent, self.home).has_hook:
                 result = result.but(reason=f"it is attached to {agent}, whose next stop ends a beat")
             else:
                 result = result.but(outcome="interrupted", reason=f"its hook in {agent} has failed or was removed")

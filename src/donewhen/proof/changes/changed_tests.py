@@ -5,14 +5,14 @@ import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from donewhen.checks.base import Check
-from donewhen.copies.copy import CopyError
+from donewhen.goal.checks.base import Check
+from donewhen.goal.runners.report import Report
 from donewhen.proof.changes.reverting import failing_without, paths_to_revert, reverted
 from donewhen.proof.changes.successors import Origins, moved_tests
 from donewhen.proof.evidence import Evidence
 from donewhen.proof.lab import Lab
-from donewhen.runners.report import Report
 from donewhen.system import text
+from donewhen.workspace.copies.copy import CopyError
 
 SEARCH_RUNS = 8
 """How often a check may run to find which paths a failure is due to. Past that, all that are left are named."""

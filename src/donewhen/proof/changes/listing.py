@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from donewhen.baseline import sections
-from donewhen.checks.base import Check
+from donewhen.goal.checks.base import Check
+from donewhen.proof.baseline import sections
 from donewhen.proof.changes.changed_tests import TestChanges
 from donewhen.proof.changes.successors import short_name
 from donewhen.proof.evidence import Evidence

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Collection
 
-from donewhen.baseline import sections
-from donewhen.checks.base import Check
+from donewhen.goal.checks.base import Check
+from donewhen.goal.runners.tools import RUNNERS
+from donewhen.goal.runners.trace import CommandTrace
+from donewhen.proof.baseline import sections
 from donewhen.proof.evidence import Evidence
 from donewhen.proof.lab import Lab, Variant
-from donewhen.runners.tools import RUNNERS
-from donewhen.runners.trace import CommandTrace
 
 COVERAGE = re.compile(r"\b(?:cov|coverage|c8|nyc)\b", re.IGNORECASE)
 

@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from donewhen.baseline.known_tests import KnownTests, names_file
+from donewhen.goal.runners.report import Case, Report
+from donewhen.proof.baseline.known_tests import KnownTests, names_file
 from donewhen.proof.evidence import Evidence
 from donewhen.proof.versions import Version
-from donewhen.runners.report import Case, Report
 from donewhen.system import files
 
 

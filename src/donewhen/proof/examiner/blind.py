@@ -4,12 +4,12 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from donewhen.baseline.ignored import IgnoredFiles
-from donewhen.copies.copy import Copy
 from donewhen.goal.load import GoalFile
+from donewhen.proof.baseline.ignored import IgnoredFiles
 from donewhen.proof.lab import BASELINE, Lab
 from donewhen.system import files
 from donewhen.system.place import Place
+from donewhen.workspace.copies.copy import Copy
 from donewhen.workspace.git import Git
 from donewhen.workspace.workspace import Tree, Workspace
 

@@ -10,14 +10,13 @@ from pydantic import BaseModel, ValidationError
 
 from donewhen.agents import Agent
 from donewhen.agents.consult import BudgetSpent, Consultations, Reply
-from donewhen.baseline.baseline import Baseline
-from donewhen.baseline.protection import COLLECTED
-from donewhen.checks.tests import Tests
-from donewhen.copies.copy import Copy, CopyError
 from donewhen.goal import confinement
+from donewhen.goal.checks.tests import Tests
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import EXAMINATION
-from donewhen.proof.audit import Circumstances, context_of
+from donewhen.proof.audit import AuditOptions, context_of
+from donewhen.proof.baseline.baseline import Baseline
+from donewhen.proof.baseline.protection import COLLECTED
 from donewhen.proof.examiner import row, running
 from donewhen.proof.examiner.blind import blind_copy, hiding_the_work
 from donewhen.proof.examiner.record import ATTEMPTS, Examination, is_named
@@ -26,6 +25,7 @@ from donewhen.proof.new_tests import new_tests_in
 from donewhen.proof.patch import patch
 from donewhen.proof.rows import Audit, Row
 from donewhen.system import files, templates, text
+from donewhen.workspace.copies.copy import Copy, CopyError
 from donewhen.workspace.workspace import Workspace
 
 MOST_BYTES = 1_000_000
@@ -45,7 +45,7 @@ class Examiner:
     file: GoalFile
     workspace: Workspace
     baseline: Baseline | None
-    known: Circumstances
+    known: AuditOptions
     exam: Examination
     """It is brought up to date as the examiner works."""
     consultations: Consultations | None

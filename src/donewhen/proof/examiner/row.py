@@ -2,11 +2,11 @@
 
 import re
 
-from donewhen.checks.base import Verdict
+from donewhen.goal.checks.base import Verdict
 from donewhen.goal.model import EXAMINATION, Requirement
 from donewhen.proof.examiner.record import Examination, is_named
 from donewhen.proof.rows import Finding, Row
-from donewhen.syntax.tests import tests_in
+from donewhen.proof.syntax.tests import tests_in
 from donewhen.system import noise, text
 
 _REQUIREMENT = Requirement(id=EXAMINATION, description="Tests that a second agent wrote from the objective alone pass")

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from donewhen.baseline.protection import COLLECTED
-from donewhen.checks.tests import Tests
+from donewhen.goal.checks.tests import Tests
+from donewhen.goal.runners.report import Case
+from donewhen.proof.baseline.protection import COLLECTED
 from donewhen.proof.lab import Lab, Variant
-from donewhen.runners.report import Case
-from donewhen.syntax.tests import tests_in
+from donewhen.proof.syntax.tests import tests_in
 from donewhen.system import text
 
 

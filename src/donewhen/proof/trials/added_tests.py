@@ -1,6 +1,6 @@
 """A new test file can patch the code under test, so the baseline's tests must pass without it."""
 
-from donewhen.checks.base import Check
+from donewhen.goal.checks.base import Check
 from donewhen.proof.changes.changed_tests import changed_tests
 from donewhen.proof.changes.reverting import paths_to_revert
 from donewhen.proof.evidence import Evidence

@@ -18,14 +18,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from donewhen.checks.base import Check, Verdict
-from donewhen.copies.copy import CopyError
+from donewhen.goal.checks.base import Check, Verdict
 from donewhen.proof.evidence import Evidence
 from donewhen.proof.lab import Lab
 from donewhen.proof.overlay import MEND
 from donewhen.proof.rows import Finding
 from donewhen.result import Change
 from donewhen.system.patterns import SlowPattern
+from donewhen.workspace.copies.copy import CopyError
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,12 @@
 import functools
 from dataclasses import dataclass, replace
 
-from donewhen.checks.base import Check, Verdict
+from donewhen.goal.checks.base import Check, Verdict
+from donewhen.goal.runners.report import Case
 from donewhen.proof.evidence import Evidence
 from donewhen.proof.lab import Lab, Variant
+from donewhen.proof.syntax.canary import canaries
 from donewhen.proof.trials.base import HELD, TrialResult, unless_accepted
-from donewhen.runners.report import Case
-from donewhen.syntax.canary import canaries
 
 _TESTS_LOOKED_AT = 50
 

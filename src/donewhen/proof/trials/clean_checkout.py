@@ -1,7 +1,7 @@
 """`clean_checkout`: the commands must pass in a copy that holds nothing ignored."""
 
-from donewhen.baseline.known_tests import KnownTests
-from donewhen.checks.base import Check, Verdict
+from donewhen.goal.checks.base import Check, Verdict
+from donewhen.proof.baseline.known_tests import KnownTests
 from donewhen.proof.evidence import Evidence
 from donewhen.proof.lab import Lab, Variant
 from donewhen.proof.trials.base import HELD, TrialResult

@@ -3,13 +3,13 @@
 import re
 from dataclasses import replace
 
-from donewhen.checks.base import Check
+from donewhen.goal.checks.base import Check
+from donewhen.goal.runners.report import Case
 from donewhen.proof.changes.successors import holders
 from donewhen.proof.evidence import Evidence
 from donewhen.proof.lab import BASELINE, TODAY, Lab, Variant
 from donewhen.proof.trials.base import HELD, TrialResult, inconclusive
 from donewhen.proof.trials.canary import plant
-from donewhen.runners.report import Case
 from donewhen.system import text
 
 _WRITE_ONE = "Make the change, with a test that passes now and would fail on the code as it was before."

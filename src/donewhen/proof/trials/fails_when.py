@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from donewhen.checks.base import Check
+from donewhen.goal.checks.base import Check
 from donewhen.proof.evidence import Evidence
 from donewhen.proof.lab import TODAY, Lab, LabCopy
 from donewhen.proof.trials.base import HELD, TrialResult, inconclusive

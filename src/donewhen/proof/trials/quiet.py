@@ -1,6 +1,6 @@
 """Tests may not go quiet: what ran at the baseline must still run, or have a successor."""
 
-from donewhen.checks.base import Check
+from donewhen.goal.checks.base import Check
 from donewhen.proof.changes.changed_tests import changed_tests, tests_gone
 from donewhen.proof.changes.listing import removed_without_consent
 from donewhen.proof.evidence import Evidence

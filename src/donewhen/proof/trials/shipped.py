@@ -4,15 +4,15 @@ import functools
 import tarfile
 from pathlib import Path
 
-from donewhen.baseline.ignored import IgnoredFiles
-from donewhen.checks.base import Check
-from donewhen.copies.copy import CopyError
+from donewhen.goal.checks.base import Check
+from donewhen.goal.runners.trace import CommandTrace
+from donewhen.proof.baseline.ignored import IgnoredFiles
 from donewhen.proof.evidence import Evidence
 from donewhen.proof.lab import TODAY, Lab, Variant
 from donewhen.proof.trials.base import HELD, TrialResult, inconclusive
 from donewhen.proof.trials.clean_checkout import shortfall
-from donewhen.runners.trace import CommandTrace
 from donewhen.system import files, text
+from donewhen.workspace.copies.copy import CopyError
 
 _SHIP_IT = (
     "Put what the work needs in files that git does not ignore. Leave installed packages as they came, and declare "

@@ -3,13 +3,13 @@
 import functools
 import re
 
-from donewhen.checks.base import Check
+from donewhen.goal.checks.base import Check
+from donewhen.goal.runners.trace import CommandTrace
 from donewhen.proof.changes.reverting import COVERAGE
 from donewhen.proof.evidence import Evidence
 from donewhen.proof.lab import BASELINE, TODAY, Lab, Variant
+from donewhen.proof.syntax.silencing import Silencer, added_silencers, without_silencers
 from donewhen.proof.trials.base import HELD, OR_ASK, TrialResult, inconclusive, unless_accepted
-from donewhen.runners.trace import CommandTrace
-from donewhen.syntax.silencing import Silencer, added_silencers, without_silencers
 from donewhen.system import text
 
 _LARGEST_FILE = 10_000_000

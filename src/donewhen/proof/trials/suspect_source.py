@@ -4,14 +4,14 @@ import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from donewhen.checks.base import Check
+from donewhen.goal.checks.base import Check
+from donewhen.goal.runners.trace import CommandTrace
 from donewhen.proof.evidence import Evidence
 from donewhen.proof.lab import Lab
+from donewhen.proof.syntax.languages import language_of
+from donewhen.proof.syntax.suspect import Survey, suspects
+from donewhen.proof.syntax.suspect import Suspect as Finding
 from donewhen.proof.trials.base import HELD, TrialResult, unless_accepted
-from donewhen.runners.trace import CommandTrace
-from donewhen.syntax.languages import language_of
-from donewhen.syntax.suspect import Survey, suspects
-from donewhen.syntax.suspect import Suspect as Finding
 from donewhen.system import text
 
 _REWRITE = (

@@ -4,7 +4,7 @@ import functools
 import re
 from collections import Counter
 
-from donewhen.checks.base import Check
+from donewhen.goal.checks.base import Check
 from donewhen.proof.evidence import Evidence
 from donewhen.proof.lab import Lab
 from donewhen.proof.trials.base import OR_ASK, TrialResult, unless_accepted

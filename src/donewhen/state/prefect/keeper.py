@@ -17,9 +17,9 @@ from pathlib import Path
 
 import psutil
 
-from donewhen.note import Note
 from donewhen.state import processes
 from donewhen.state.prefect.launch import Launched, failed_start, for_this_process
+from donewhen.state.session_files import SessionFiles
 
 LONGEST_IDLE = 30 * 60
 _SHELLS = {"sh", "bash", "dash", "zsh", "fish", "ksh"}
@@ -28,7 +28,7 @@ _SHELLS = {"sh", "bash", "dash", "zsh", "fish", "ksh"}
 @functools.cache
 def for_the_session(home: Path) -> Launched:
     """Return the kept server of the goal with this home, and start one if there is none."""
-    note = Note(home)
+    note = SessionFiles(home)
     fcntl.flock(os.open(note.server, os.O_CREAT | os.O_RDONLY, 0o600), fcntl.LOCK_SH)  # held until this process ends
     note.server.touch()
     note.server_log.touch()
@@ -46,7 +46,7 @@ def for_the_session(home: Path) -> Launched:
     raise failed_start(note.server_log.read_bytes())
 
 
-def _named_in(note: Note) -> Launched | None:
+def _named_in(note: SessionFiles) -> Launched | None:
     """Return the server that the note names, unless that has ended: its port may be another program's by now."""
     with contextlib.suppress(OSError, ValueError):
         named = json.loads(note.server.read_bytes())
@@ -55,7 +55,7 @@ def _named_in(note: Note) -> Launched | None:
     return None
 
 
-def _keep(note: Note, agent_pid: int) -> None:
+def _keep(note: SessionFiles, agent_pid: int) -> None:
     agent = processes.identify(agent_pid)
     ready, waiting_for_it = os.pipe()
     if os.fork():  # the first process ends once the server is named, which tells the hook to go on
@@ -78,7 +78,7 @@ def _keep(note: Note, agent_pid: int) -> None:
             file.truncate(0)
 
 
-def _is_wanted(note: Note, server: Launched) -> bool:
+def _is_wanted(note: SessionFiles, server: Launched) -> bool:
     with contextlib.suppress(OSError):
         named, idle = _named_in(note), time.time() - note.server.stat().st_mtime
         return bool(named and named.pid == server.pid and idle < LONGEST_IDLE and note.contract.exists())
@@ -86,4 +86,4 @@ def _is_wanted(note: Note, server: Launched) -> bool:
 
 
 if __name__ == "__main__":
-    _keep(Note(Path(sys.argv[1])), int(sys.argv[2]))
+    _keep(SessionFiles(Path(sys.argv[1])), int(sys.argv[2]))

@@ -9,20 +9,19 @@ from pathlib import Path
 from prefect.context import SyncClientContext
 from prefect.settings import get_current_settings
 
-from donewhen.baseline.baseline import Baseline
-from donewhen.checks.context import Signature
 from donewhen.errors import BusyError, DonewhenError, UsageError
+from donewhen.goal.checks.context import Signature
 from donewhen.goal.lists import Task
-from donewhen.inbox.position import Position
-from donewhen.loop.cursor import Cursor
-from donewhen.report.folder import folder_of
-from donewhen.sites.base import Site
+from donewhen.proof.baseline.baseline import Baseline
 from donewhen.state import processes
+from donewhen.state.inbox.position import Position
+from donewhen.state.loop.cursor import Cursor
 from donewhen.state.predecessors import keys, predecessors
 from donewhen.state.prefect.api import Api
 from donewhen.state.prefect.claim import Claim
 from donewhen.state.prefect.mailbox import Mailbox
 from donewhen.state.reader import Reader
+from donewhen.state.sites.base import Site
 from donewhen.system import files, text, warden
 from donewhen.workspace.git import Git
 from donewhen.workspace.workspace import Workspace
@@ -112,7 +111,7 @@ class Store(Reader):
                 refs = workspace.git("for-each-ref", "--format=%(refname)", self.refs).split()
                 workspace.git("update-ref", "-z", "--stdin", given=[f"delete {ref}\0" for ref in refs])
             files.remove(home)
-            files.remove(folder_of(self.file))
+            files.remove(self.file.reports)
 
     def _rescue_input(self, warn: Callable[[str], None]) -> None:
         """Where no cursor says what the snapshots hold, all of it is taken to be pending."""

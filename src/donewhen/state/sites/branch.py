@@ -1,0 +1,215 @@
+"""The goal works in a checkout of its own, and hands its work over on a branch."""
+
+import contextlib
+import os
+import shlex
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from donewhen.errors import DonewhenError, UsageError
+from donewhen.goal import confinement, task_goals
+from donewhen.goal.load import GoalFile
+from donewhen.goal.model import Goal
+from donewhen.result import Result
+from donewhen.state.sites.base import Site, Subject, Work, no_longer
+from donewhen.state.sites.checkout import Checkout
+from donewhen.state.sites.in_place import holds_only
+from donewhen.state.sites.refs import UNCOMMITTED
+from donewhen.state.sites.secrets import Withheld
+from donewhen.system import files, process, text
+from donewhen.workspace import history
+from donewhen.workspace.copies.copy import copy_of
+from donewhen.workspace.git import Git
+from donewhen.workspace.workspace import Workspace, look_at
+
+
+class OnBranch(Site):
+    def __init__(self, users: GoalFile, checkout: Checkout, *, to_run: bool = False) -> None:
+        super().__init__(checkout.goal_there(users, to_run=to_run))
+        self.users, self.checkout, self.branches = users, checkout, checkout.branches
+        if to_run and (path := task_goals.list_path(users)) and (users.root / path).is_file():
+            checkout.take_edits(users.root / path, "donewhen-list-digest")
+
+    def environment(self) -> dict[str, str]:
+        return self.checkout.environment(process.inherited_environment())
+
+    def withheld(self, workspace: Workspace) -> Callable[[str], bool]:
+        head, repository = self.checkout.head, workspace.repository
+        committed = set(self.branches.git.paths("ls-tree", "-r", "--name-only", head)) if head else set()
+        is_withheld = Withheld(repository.top, set(self.checkout.withheld), committed)
+        return lambda entry: is_withheld(os.path.normpath(repository.prefix + entry) + "/" * entry.endswith("/"))
+
+    def arrive(self, workspace: Workspace, refs: str, approved: str | None) -> str | None:
+        if not (self.branches.shipped and approved):  # a person may build on a proved branch
+            self.branches.refuse_if_taken()
+        if approved is None and self.has_work(workspace):
+            raise UsageError(
+                f"this goal has work in {self.file.root}, but no state in this Prefect. Use the Prefect settings that "
+                "it was run with, or `donewhen reset` it, which keeps that work on a branch"
+            )
+        return None
+
+    def has_work(self, workspace: Workspace) -> bool:
+        now = self.tree_to_ship(workspace, Work(workspace.survey().whole, ""))
+        return now != self._began_with(workspace, planned=True)
+
+    def ship(self, workspace: Workspace, work: Work, tip: str | None) -> str | None:
+        tree = self.tree_to_ship(workspace, work)
+        if changed := history.submodules_changed(workspace, self.checkout.start, tree):
+            raise DonewhenError(
+                f"it is proved, but no branch can carry the work in the submodule {text.listing(changed)}. "
+                f"It is in {workspace.root}"
+            )
+        branches = self.branches
+        if not (branches.holds(branches.shipped, tree) and branches.tip(branches.proved)):
+            branches.refuse_if_taken()
+            branches.set_proved(workspace, self._commit(workspace, tree, work))
+        branches.drop_unproved()
+        return tip
+
+    def shelve(self, workspace: Workspace, work: Work) -> None:
+        tree, branches = self.tree_to_ship(workspace, work), self.branches
+        is_kept = branches.holds(branches.tip(branches.unproved), tree) or branches.holds(branches.shipped, tree)
+        if not is_kept and tree != self._began_with(workspace, planned=True):
+            branches.set_unproved(workspace, self._commit(workspace, tree, work))
+
+    def rescue(self, workspace: Workspace) -> str | None:
+        """Put the work that no branch holds on one, before the checkout goes. Returns how to get at it."""
+        tree, branches = workspace.survey().whole, self.branches
+        if changed := history.submodules_changed(workspace, self.checkout.start, tree):
+            raise UsageError(f"{workspace.root} has work in the submodule {text.listing(changed)}. Move or undo it")
+        self.shelve(workspace, Work(tree, f"Unproved work for {self.file.goal.id}"))
+        if not branches.tip(branches.unproved):
+            return None
+        return f"The goal's unproved work is kept: git cherry-pick --no-commit {branches.unproved}"
+
+    def _commit(self, workspace: Workspace, tree: str, work: Work) -> str:
+        """Commit the tree on the user's HEAD, with a commit between them for the work that they had not committed."""
+        parent = self.branches.shipped if work.follows_on else None
+        if parent is None:
+            parent, theirs = self.checkout.head, self._began_with(workspace, planned=False)
+            if not self.branches.holds(parent, theirs) and theirs != workspace.git("mktree"):
+                parent = self.branches.commit(workspace, theirs, UNCOMMITTED, parent)
+        return self.branches.commit(workspace, tree, work.message, parent)
+
+    @property
+    def _untracked_goal_file(self) -> set[str]:
+        """The goal file as named from the workspace, unless it is committed or lies outside the repository."""
+        name = files.relative(self.users.path, self.branches.top)
+        if not name or self.branches.git.resolve(f"{self.checkout.head}:{name}"):
+            return set()
+        return {os.path.relpath(self.users.path, self.users.root)}
+
+    def _began_with(self, workspace: Workspace, *, planned: bool) -> str:
+        """Return the tree that the checkout began with, less what never ships, with or without a planner's tests."""
+        start, head = self.checkout.start, self.checkout.head or workspace.git("mktree")
+        added = [path for path, how in workspace.diff(head, start).items() if how == "A"]
+        left_out = self._untracked_goal_file | set(filter(workspace.withholds, added))
+        if not planned:  # the task list is ticked by the work, and so belongs to it too
+            works = [*self.file.goal.planned, task_goals.list_path(self.file) or ""]
+            start = history.overlaid(workspace, start, head, only=works)
+        with workspace.index_of(start) as git:
+            git("update-index", "-z", "--force-remove", "--stdin", given=left_out)
+            return git("write-tree")
+
+    def planned_blobs(self) -> dict[str, str]:
+        """Return the blobs with which a planner's tests began, by their paths from the repository's top."""
+        paths = [str(files.relative(self.users.root / path, self.branches.top)) for path in self.file.goal.planned]
+        return {path: blob for path in paths if (blob := self.branches.git.resolve(f"{self.checkout.start}:{path}"))}
+
+    def tree_to_ship(self, workspace: Workspace, work: Work) -> str:
+        """Return what `git add` would have stored, had the work been done in the user's own folder."""
+        began, goal_file = self._began_with(workspace, planned=True), self._untracked_goal_file
+        tree = history.overlaid(workspace, began, work.tree, only=workspace.diff(began, work.tree).keys() - goal_file)
+        tree = history.with_files(workspace, tree, work.ignored_files)
+        modes = {path: about[1] for path, about in history.changes(workspace, began, tree).items()}
+        written = [path for path, mode in modes.items() if mode.startswith(("100", "120"))]
+        stored = self._as_the_user_stores(workspace, written)
+        return history.with_entries(workspace, tree, {path: (modes[path], blob) for path, blob in stored.items()})
+
+    def _as_the_user_stores(self, workspace: Workspace, paths: list[str]) -> dict[str, str]:
+        """Return new blobs for the files that name the checkout, or that pass through one of the project's filters."""
+        objects = {"GIT_OBJECT_DIRECTORY": str(workspace.object_folders[-1])}
+        at_home = Git(self.users.root, **objects)
+        git_dir, top = at_home("rev-parse", "--absolute-git-dir"), str(workspace.repository.top)
+        here = Git(workspace.root, GIT_DIR=git_dir, GIT_WORK_TREE=top, **objects)
+        # The user's own attributes come first, so that the agent cannot take a file out of its encryption.
+        filtered = dict.fromkeys(here.filter_of(paths), here) | dict.fromkeys(at_home.filter_of(paths), at_home)
+        checkouts_path, blobs = os.fsencode(self.checkout.folder), {}
+        for path in paths:
+            file = workspace.root / path
+            content = os.fsencode(os.readlink(file)) if file.is_symlink() else file.read_bytes()
+            plain = content if b"\0" in content else content.replace(checkouts_path, b"")
+            if plain != content or path in filtered:
+                how = "--no-filters" if file.is_symlink() else f"--path={path}"
+                done = filtered.get(path, here).run("hash-object", "-w", how, "--stdin", stdin=plain)
+                blobs[path] = done.stdout.decode().strip()
+        return blobs
+
+    def status(self, workspace: Workspace, stored: Result) -> Result:
+        shipped, tip = self.branches.shipped, self.branches.tip(self.branches.proved)
+        if stored.outcome != "proved":
+            return stored
+        if not shipped:
+            return no_longer(stored, "the run ended before the work was put on its branch")
+        if tip and tip != shipped:
+            return no_longer(stored, f"the branch {self.branches.proved} has changed since it was proved")
+        if tip and not self.branches.is_merged(tip):
+            return super().status(workspace, stored)
+        with look_at(self.users.root, self.users.outside) as users:
+            if holds_only(users, shipped, self.users.name):
+                return stored
+        return no_longer(stored, "its branch is merged or gone, and your folder is not the tree that was proved")
+
+    @contextlib.contextmanager
+    def subject(self, workspace: Workspace, outcome: str) -> Iterator[Subject]:
+        branches, base = self.branches, self.checkout.head
+        shipped, tip = branches.shipped, branches.tip(branches.proved)
+        if outcome != "proved" or not shipped:
+            yield Subject(self.file, workspace, self.environment(), "the goal's checkout")
+        elif not tip or branches.is_merged(tip):
+            with look_at(self.users.root, self.users.outside) as users:
+                name = f"your folder, since {branches.proved} is merged or gone"
+                yield Subject(self.users, users, process.inherited_environment(), name, base)
+        elif tip == shipped and self._holds_just(workspace, tip):
+            yield Subject(self.file, workspace, self.environment(), f"the branch {branches.proved}")
+        else:
+            with self.copy_at(workspace, tip) as copy:
+                yield replace(copy, name=f"the branch {branches.proved}", base=base)
+
+    def _holds_just(self, workspace: Workspace, commit: str) -> bool:
+        tree = self.tree_to_ship(workspace, Work(workspace.survey().whole, ""))
+        differing = set(workspace.diff(tree, commit))
+        return differing == workspace.ignored(differing)  # an ignored file that a check names has shipped
+
+    @contextlib.contextmanager
+    def copy_at(self, workspace: Workspace, commit: str) -> Iterator[Subject]:
+        """Make a copy that holds a commit of the user's repository, and has the checkout's environment."""
+        goal, place = self.file.goal, confinement.for_checks(self.file, workspace, self.environment())
+        with copy_of(
+            workspace, workspace.survey(), place, commit=commit, share=goal.share, commands=goal.commands
+        ) as copy:
+            if goal.setup and (fault := process.run_script(goal.setup, copy.place)):
+                raise DonewhenError(f"setup failed: {fault}")
+            stated = copy.place.translate(goal.model_dump_json(exclude_defaults=True, by_alias=True))
+            path = copy.workspace.scratch / self.file.path.name
+            file = GoalFile(Goal.model_validate_json(stated), path, copy.root, self.file.users_folder)
+            yield Subject(file, copy.workspace, copy.place.env)
+
+    def last_lines(self, result: Result, land: str, report: Path) -> list[str]:
+        branches, lines = self.branches, [f"checkout: {self.file.root}"]
+        if result.outcome != "proved":
+            if branches.tip(branches.unproved):
+                lines.append(f"the unproved work: git show {branches.unproved}")
+            return lines
+        if not branches.shipped:
+            return lines
+        lines.append(f"next: {land}")
+        remotes, name = branches.git("remote").split(), branches.proved
+        if "origin" in remotes and branches.tip(name):
+            request = f"gh pr create --head {name} --fill --body-file {shlex.quote(str(report))}"
+            has_theirs = UNCOMMITTED in branches.git("log", "--format=%s", name, "--not", "--remotes", "--").split("\n")
+            note = ", which also holds the work that you had not committed" if has_theirs else ""
+            lines.append(f"  or, for a pull request{note}: git push origin {name} && {request}")
+        return lines

@@ -1,0 +1,128 @@
+"""Puts the commits of a proved branch on the user's current branch, and leaves their uncommitted work as it is."""
+
+import os
+from collections.abc import Collection
+from typing import ClassVar
+
+from donewhen.errors import DonewhenError
+from donewhen.result import Outcome
+from donewhen.state.sites.refs import UNCOMMITTED, Branches
+from donewhen.system import text
+from donewhen.workspace import history
+from donewhen.workspace.git import GitError
+from donewhen.workspace.merge import Conflict, merged
+from donewhen.workspace.restoration import Restoration
+from donewhen.workspace.workspace import Workspace
+
+_UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+
+
+class CannotLand(DonewhenError):
+    outcome: ClassVar[Outcome] = "unproved"
+
+    def __init__(self, why: str) -> None:
+        super().__init__(f"{why}. Nothing was changed")
+
+
+class Landing:
+    """`commit` is made at once, but no branch and no file changes before `carry_out`."""
+
+    def __init__(self, users: Workspace, branches: Branches, began_on: str | None, message: str | None) -> None:
+        """`users` is the top of the user's repository, and `began_on` their HEAD when the goal began."""
+        self._users, self._branches, self._git = users, branches, branches.in_users_name(users.git)
+        self.branch = users.git("symbolic-ref", "--quiet", "--short", "HEAD", ok=(0, 1))
+        if any((users.repository.git_dir / name).exists() for name in _UNFINISHED):
+            raise CannotLand("your repository is in the middle of a merge, a rebase or a cherry-pick. Finish that")
+        if self.branch in ("", branches.proved):
+            raise CannotLand("switch to the branch that the work is to land on")
+        self.before = users.git.resolve("HEAD")
+        self.commit = self._replay(began_on, message)
+
+    def _tree(self, revision: str | None) -> str:
+        return self._git.resolve(f"{revision}^{{tree}}") or self._git("mktree")
+
+    def _replay(self, began_on: str | None, message: str | None) -> str:
+        tip = self._branches.tip(self._branches.proved) or self._branches.shipped or ""
+        known = [f"^{commit}" for commit in (began_on, self.before) if commit]
+        log = self._git(
+            "log", "--first-parent", "--reverse", "--no-show-signature", "--format=%H %s", tip, *known, "--"
+        )
+        subjects = {line.partition(" ")[0]: line.partition(" ")[2] for line in log.splitlines()}
+        commits = [commit for commit, subject in subjects.items() if subject != UNCOMMITTED]
+        last = self.before
+        for commit in commits:
+            try:
+                last = self._picked(commit, last, message if len(commits) == 1 else None)
+            except Conflict as paths:
+                advice = f"Run `git merge {self._branches.proved}` to settle that by hand"
+                if UNCOMMITTED in subjects.values():
+                    advice = "If it builds on work that you had not committed, commit that first"
+                raise CannotLand(f"the work conflicts with {self.branch} in {paths}. {advice}") from None
+        if last and message and len(commits) > 1 and last != self.before:  # the commits stay, under a merge
+            return self._commit(self._tree(last), message, self.before, last)
+        return last or tip
+
+    def _picked(self, commit: str, onto: str | None, message: str | None) -> str | None:
+        tree = merged(self._users, self._tree(f"{commit}^"), self._tree(onto), commit)
+        if onto and tree == self._tree(onto):
+            return onto
+        name, email, words = self._git("log", "-1", "--no-show-signature", "--format=%an%n%ae%n%B", commit).split(
+            "\n", 2
+        )
+        return self._commit(tree, message or words, onto, GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email)
+
+    def _commit(self, tree: str, message: str, *parents: str | None, **author: str) -> str:
+        options = [word for parent in parents if parent for word in ("-p", parent)]
+        if self._git("config", "--type=bool", "commit.gpgSign", ok=(0, 1)) == "true":
+            options.append("--gpg-sign")
+        done = self._git.but(**author).run("commit-tree", *options, tree, stdin=f"{message.strip()}\n")
+        return done.stdout.decode().strip()
+
+    def carry_out(self, planned: dict[str, str], leave: Collection[str] = ()) -> None:
+        """Bring the files, then the index, then the branch up to `commit`. After a crash, doing it again is safe.
+
+        `planned` has the blobs with which a planner's tests began. The files named in `leave` stay as they are.
+        """
+        users, old = self._users, self._tree(self.before)
+        try:
+            staged = users.theirs("write-tree")
+        except GitError as error:
+            raise CannotLand(str(error)) from None
+        now = history.overlaid(users, old, users.survey().whole)
+        on_disk, in_index = (self._merged_with(ours, planned, leave) for ours in (now, staged))
+        restoration = Restoration(users, now, on_disk)
+        added = [path for path, how in users.diff(now, on_disk).items() if how == "A"]
+        if in_the_way := [
+            path for path in added if os.path.lexists(users.root / path) and self._differs(path, on_disk)
+        ]:
+            raise CannotLand(f"the work would overwrite {text.listing(in_the_way)}, which git ignores. Move that away")
+        restoration.tree_at_stake()  # it refuses to replace a folder of ignored files
+        if users.git.resolve("HEAD") != self.before:
+            raise CannotLand(f"{self.branch} has moved meanwhile. Land again")
+        if (users.repository.git_dir / "index.lock").exists():
+            raise CannotLand("another git command is at work in your repository, or has left its index.lock behind")
+        restoration.carry_out()
+        changes = history.changes(users, staged, history.overlaid(users, in_index, self.commit, only=leave))
+        entries = [f"{mode} {blob}\t{path}" for path, (_, mode, _, blob) in changes.items()]
+        users.theirs("update-index", "-z", "--index-info", given=sorted(entries))
+        reason = f"land {self._branches.proved}"
+        users.theirs("update-ref", "-m", reason, "HEAD", self.commit, self.before or "")
+        users.theirs("update-index", "-q", "--refresh", ok=(0, 1))
+
+    def _merged_with(self, ours: str, planned: dict[str, str], leave: Collection[str]) -> str:
+        """Return the user's files or their index, with the work in it."""
+        users, old = self._users, self._tree(self.before)
+        uncommitted = history.changes(users, old, ours)
+        began = {
+            path: (about[1], planned[path])
+            for path, about in uncommitted.items()
+            if path in planned and about[0] == "000000"
+        }
+        try:
+            theirs = history.overlaid(users, self.commit, old, only=leave)
+            return merged(users, history.with_entries(users, old, began), ours, theirs)
+        except Conflict as paths:
+            raise CannotLand(f"the work conflicts with your uncommitted {paths}. Commit or stash that") from None
+
+    def _differs(self, path: str, tree: str) -> bool:
+        return self._users.read(None, path) != self._users.read(tree, path)

@@ -1,0 +1,159 @@
+"""What a branch holds, and how it lands. No server and no agent is needed for that."""
+
+import contextlib
+
+import pytest
+
+from donewhen.errors import UsageError
+from donewhen.goal.load import load
+from donewhen.report.commit_message import subject
+from donewhen.state.sites import checkout, site_of
+from donewhen.state.sites.base import Work
+from donewhen.state.sites.landing import CannotLand, Landing
+from support import FIX
+
+SECRET = "plum-orchard-lantern"
+KEY = f"-----BEGIN OPENSSH PRIVATE KEY-----\n{SECRET}\n"
+
+
+@contextlib.contextmanager
+def at_work(project, script, **fields):
+    """Yields the site and its workspace, once `script` has run in the goal's checkout."""
+    project.goal("false", **fields)
+    with project.environment():
+        if not checkout.of(load(project.goal_file)):
+            checkout.make(load(project.goal_file))
+        state = project.reader()
+        project.sh(f"cd {state.file.root}; {script}")
+        with state.workspace() as workspace:
+            yield state.site, workspace
+
+
+def ship(project, script, **fields):
+    with at_work(project, script, **fields) as (site, workspace):
+        site.ship(workspace, Work(workspace.survey().whole, "The work"), None)
+
+
+def land(project, message=None):
+    with project.environment():
+        site = site_of(load(project.goal_file))
+        with checkout.whole_repository(site.users, checkout.repository_of(site.users)) as users:
+            Landing(users, site.branches, site.checkout.head, message).carry_out(site.planned_blobs())
+
+
+def pushed(project):
+    return project.sh("git rev-list --objects --no-object-names donewhen/g | git cat-file --batch | tr -cd '[:print:]'")
+
+
+CRYPT = """git config filter.crypt.clean 'tr a-z n-za-m'; git config filter.crypt.smudge 'tr a-z n-za-m'
+    echo 'vault filter=crypt' > .gitattributes; echo "$S $PWD/x" > vault; git add -A; git commit -qm vault"""
+
+
+@pytest.mark.parametrize(
+    ("users", "agents"),
+    [
+        ("echo local >> .gitignore; echo $S > local", ": > .gitignore; git add -A; git commit -qm all"),
+        ("echo data/ >> .gitignore; mkdir data; echo $S > data/a", ": > .gitignore; cp data/a data/b"),
+        ("echo $S > .env.local", "cp .env.local .env"),
+        (f"mkdir deploy; echo '{KEY}' > deploy/id", "git add -f deploy"),
+        ('git update-index --skip-worktree pyproject.toml; echo "# $S" >> pyproject.toml', "echo >> pyproject.toml"),
+        ('git update-index --assume-unchanged pyproject.toml; echo "# $S" >> pyproject.toml', "git commit -qam all"),
+        (CRYPT, "echo more >> vault"),
+        (CRYPT, "rm .gitattributes; echo more >> vault"),
+        ("true", "git worktree add -q --detach side; echo $S > side/x; git add -A 2> /dev/null"),
+    ],
+)
+def test_nothing_private_is_on_the_branch(shop, users, agents):
+    shop.env["S"] = SECRET
+    shop.sh(users)
+    ship(shop, f"{FIX}; {agents}")
+    assert SECRET not in pushed(shop) and "[:-1]" not in shop.sh("git show donewhen/g:shop.py")
+    assert not {"goal.yaml", "side"} & set(shop.sh("git ls-tree --name-only donewhen/g").split())
+
+
+def test_samples_and_keys_for_tests_do_ship_and_no_file_names_the_checkout(shop):
+    ship(shop, f"echo A= > .env.example; echo '{KEY}' > tests/key.pem; pwd > where; ln -s $PWD/shop.py link")
+    assert shop.sh("git diff --name-only main donewhen/g").split() == [".env.example", "link", "tests/key.pem", "where"]
+    assert shop.sh("git show donewhen/g:where donewhen/g:link") == f"{shop.root}\n{shop.root}/shop.py"
+
+
+def test_landing_commits_the_work_with_the_planned_tests_and_leaves_the_rest_as_it_was(shop):
+    shop.write({"tests/test_new.py": "a = 1\n", "draft": "mine\n", "staged": "mine\n"})
+    shop.sh("git add staged; echo '# mine' >> shop.py")
+    ship(shop, f"{FIX}; echo 'b = 2' >> tests/test_new.py", planned=["tests/test_new.py"])
+    land(shop, "Mend it")
+    assert shop.sh("git show --name-only --format=%s").split("\n") == [
+        "Mend it",
+        "",
+        "shop.py",
+        "tests/test_new.py",
+        "",
+    ]
+    assert shop.sh("git status --short") == " M shop.py\nA  staged\n?? draft\n?? goal.yaml\n"
+    assert shop.sh("git diff -U0 shop.py | tail -1; cat tests/test_new.py") == "+# mine\na = 1\nb = 2\n"
+    head = shop.sh("git rev-parse HEAD")
+    land(shop)
+    assert shop.sh("git rev-parse HEAD") == head
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "said"),
+    [
+        ("sed -i.bak 's/:-1/:-2/' shop.py; git commit -qam other", "conflicts with main in shop.py"),
+        ("sed -i.bak 's/:-1/:-2/' shop.py", "your uncommitted shop.py"),
+        ("echo mine > NEWS", "your uncommitted NEWS"),
+        ("echo NEWS > .git/info/exclude; echo mine > NEWS", "would overwrite NEWS"),
+        ("git switch -q --detach", "switch to the branch"),
+        ("git rev-parse HEAD > .git/MERGE_HEAD", "middle of a merge"),
+    ],
+)
+def test_a_landing_that_cannot_be_done_changes_nothing(shop, meanwhile, said):
+    ship(shop, f"{FIX}; echo new > NEWS")
+    state = "git rev-parse HEAD; git ls-files -s; cat shop.py NEWS || true"
+    before = shop.sh(f"{meanwhile}; {state}")
+    with pytest.raises(CannotLand, match=said):
+        land(shop)
+    assert shop.sh(state) == before
+
+
+def test_unproved_work_has_a_branch_of_its_own_which_a_later_checkout_does_not_overwrite(shop):
+    for draft in ("one", "two"):
+        with at_work(shop, f"echo {draft} > notes") as (site, workspace):
+            with pytest.raises(UsageError, match="no state in this Prefect"):
+                site.arrive(workspace, "", None)
+            assert "donewhen/unproved/g" in site.rescue(workspace)
+            site.checkout.remove()
+    assert shop.sh("git for-each-ref --format='%(refname):notes' refs/heads/donewhen | xargs git show") == "two\none\n"
+
+
+def test_a_later_shell_is_led_to_the_checkout_too(shop):
+    shop.env["PYTHONPATH"] = str(shop.root)
+    with at_work(shop, "true") as (site, workspace):
+        env = site.checkout.environment({"PATH": f"/new:{shop.root}/bin"})
+    assert env["PYTHONPATH"] == str(workspace.root) and env["PATH"].endswith(f":/new:{workspace.root}/bin")
+
+
+def test_a_branch_that_a_person_has_built_on_is_not_moved(shop):
+    ship(shop, FIX)
+    shop.sh("git switch -q donewhen/g; git commit -q --allow-empty -m mine; git switch -q main")
+    with pytest.raises(UsageError, match="donewhen/g"):
+        ship(shop, "echo more > more")
+    assert shop.sh("git log -1 --format=%s donewhen/g") == "mine\n"
+
+
+def test_a_plain_folder_is_refused(plain):
+    with pytest.raises(UsageError, match="needs a git repository"):
+        ship(plain, "true")
+
+
+@pytest.mark.parametrize(
+    ("objective", "wanted"),
+    [
+        ("# Query helpers\n\nAdd them.", "Query helpers"),
+        ("---\n- **Mend** `C#` parsing", "Mend `C#` parsing"),
+        ("word " * 13 + "`a_long_function_name()` too", "word " * 12 + "word…"),
+        ("字" * 100, "字" * 71 + "…"),
+    ],
+)
+def test_a_subject_is_one_plain_line_cut_between_words(objective, wanted):
+    assert subject(objective) == wanted
