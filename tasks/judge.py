@@ -8,12 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from donewhen.agents.action import Action
-from donewhen.agents.consult import Consultations
+from donewhen.agents.base import Usage
 from donewhen.goal import task_goals
-from donewhen.proof.audit import AuditOptions, audit
+from donewhen.proof.audit import audit
 from donewhen.proof.baseline.baseline import Baseline
-from donewhen.proof.examiner.examine import Examiner
 from donewhen.proof.examiner.record import Examination
+from donewhen.proof.options import AuditOptions
 from donewhen.proof.rows import Audit, Row
 from donewhen.report import folder
 from donewhen.state.loop import decide
@@ -46,6 +46,10 @@ def gate(store: Store, stage: str, name: str, judge: Callable[[], Row]) -> Row:
 def circumstances(context: Context, cursor: Cursor, stage: str) -> AuditOptions:
     last = cursor.effort.pending or cursor.effort.action
     wrote = last.wrote if last else ()
+
+    def save(examination: Examination, spent: Usage) -> None:
+        context.store.save(cursor.examined(examination, spent))  # so that the examiner is not paid again after a crash
+
     return AuditOptions(
         context.environment(cursor),
         context.store.signature,
@@ -56,6 +60,10 @@ def circumstances(context: Context, cursor: Cursor, stage: str) -> AuditOptions:
         logs=folder.made(context.file, "beats", str(cursor.beat_number)) if cursor.in_a_beat else None,
         opinions=cursor.opinions,
         allowance=cursor.allowance,
+        examination=cursor.examination.raising(last.disputes if last and cursor.in_a_beat else ()),
+        on_examined=save,
+        has_acted_well=not (last and last.failure),
+        no_test=(last and last.no_test) or "",
     )
 
 
@@ -67,8 +75,8 @@ def judge(context: Context, cursor: Cursor, stage: str, report: Audit | None = N
     """Audit the tree, unless `report` has. Then keep it, fold the audit into the cursor, and decide."""
     file = task_goals.without_its_test(context.file) if context.no_test(cursor) else context.file
     report = report or audit(file, context.workspace, context.baseline, circumstances(context, cursor, stage))
-    if file.goal.examiner:
-        cursor, report = _examine(context, cursor, stage, report)
+    if file.goal.examiner and not report.open:
+        folder.write_examination(context.file, report.examination, context.task.id if context.task else "")
     store = context.store
     read_mail = functools.partial(store.mailbox.read, store.claim.name, saved=store.cursor.requests.heard)
     with ThreadPoolExecutor(1) as aside:  # the server answers while git keeps the beat
@@ -82,27 +90,6 @@ def judge(context: Context, cursor: Cursor, stage: str, report: Audit | None = N
     cursor = cursor.told(guidance)
     decision = _decide(f"{stage} · decide", functools.partial(decide.decide, cursor, report, must_stop=must_stop))
     return cursor.decided(decision), report
-
-
-def _examine(context: Context, cursor: Cursor, stage: str, report: Audit) -> tuple[Cursor, Audit]:
-    def show(activity: str) -> None:
-        context.store.claim.activity = f"{stage} · examiner · {activity}"
-        observer().show(f"{stage} · examiner", activity)
-
-    def examined(exam: Examination) -> Cursor:
-        return cursor.examined(exam, consultations.usage)
-
-    def save(exam: Examination) -> None:
-        context.store.save(examined(exam))  # so that the examiner is not paid again after a crash
-
-    last = cursor.effort.pending or cursor.effort.action
-    exam = cursor.examination.raising(last.disputes if last and cursor.in_a_beat else ())
-    consultations, known = Consultations(cursor.reviewed(report).allowance, show), circumstances(context, cursor, stage)
-    examiner = Examiner(context.file, context.workspace, context.baseline, known, exam, consultations, save)
-    report = examiner.add_row(report, has_acted_well=not (last and last.failure))
-    if not report.open:
-        folder.write_examination(context.file, examiner.exam, context.task.id if context.task else "")
-    return examined(examiner.exam), report
 
 
 def keep_baseline(context: Context, baseline: Baseline) -> None:

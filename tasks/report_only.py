@@ -5,13 +5,12 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 
-from donewhen.agents.consult import Consultations
 from donewhen.goal import confinement, task_goals
 from donewhen.goal.model import EXAMINATION, PROTECTED_FILES
 from donewhen.proof.approval import from_revision
-from donewhen.proof.audit import AuditOptions, Gate, audit
+from donewhen.proof.audit import audit
 from donewhen.proof.baseline.baseline import Baseline
-from donewhen.proof.examiner.examine import Examiner
+from donewhen.proof.options import AuditOptions, Gate
 from donewhen.proof.rows import Audit, Finding, Row
 from donewhen.report import folder
 from donewhen.result import Result
@@ -38,6 +37,7 @@ def report_only(state: Reader, base: str | None, gate: Gate, *, accept: Sequence
         goal=file.goal.id,
         outcome="unproved" if report.open else "proved",
         reason=f"{report.verdict} (in {subject.name})" if subject.name else report.verdict,
+        basis=report.basis,
         completed_steps=report.completed_steps,
         tokens=report.usage.tokens,
         cost_usd=report.usage.cost_usd,
@@ -64,16 +64,11 @@ def audit_of(
     known = AuditOptions(
         env, state.signature, gate, lambda step: observer().show(f"audit · {step}"), cursor.effort.failed_on
     )
-    known = replace(known, opinions=cursor.opinions, allowance=cursor.allowance)
-    report = audit(subject.file, subject.workspace, baseline, known)
+    known = replace(known, opinions=cursor.opinions, allowance=cursor.allowance, examination=cursor.examination)
+    file = subject.file
     if not asks_the_examiner and checkout.landed(state.file):  # its tests went with the goal's state
-        return report
-    consultations = Consultations(
-        cursor.reviewed(report).allowance, lambda activity: observer().show("examiner", activity)
-    )
-    asked = consultations if asks_the_examiner else None
-    report = Examiner(subject.file, subject.workspace, baseline, known, cursor.examination, asked).add_row(report)
-    return replace(report, usage=report.usage + consultations.usage)
+        file = replace(file, goal=file.goal.but(examiner=None))
+    return audit(file, subject.workspace, baseline, replace(known, asks_the_examiner=asks_the_examiner))
 
 
 def _for_a_list(state: Reader, subject: Subject, base: str | None) -> Subject:

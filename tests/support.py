@@ -17,7 +17,8 @@ import psutil
 
 from donewhen.goal.load import load
 from donewhen.proof.approval import approve
-from donewhen.proof.audit import AuditOptions, audit
+from donewhen.proof.audit import audit
+from donewhen.proof.options import AuditOptions
 from donewhen.proof.rows import Audit
 from donewhen.state.database import Database
 from donewhen.state.reader import Reader

@@ -77,6 +77,7 @@ class TaskResult(Value):
     id: str
     title: str
     status: TaskStatus
+    basis: Basis | None = None
     reason: str = ""
     """Why it has stopped, why no test can show it, or what it waits for."""
     cause: Cause = Field("", exclude=True)
@@ -98,6 +99,7 @@ class Result(Value):
     goal: str
     outcome: Outcome
     reason: str
+    basis: Basis | None = None
     iteration: int = 0
     completed_steps: list[str] = []
     tokens: int | None = None

@@ -3,9 +3,9 @@
 import pytest
 
 from donewhen.agents.consult import Allowance, Consultations
-from donewhen.proof.audit import AuditOptions
 from donewhen.proof.examiner.examine import Examiner
 from donewhen.proof.examiner.record import Examination, is_named
+from donewhen.proof.options import AuditOptions
 from donewhen.system.sandbox import best_kind
 from support import FIX, PYTEST, edit, row
 from workspaces import needs

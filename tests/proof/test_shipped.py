@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import pytest
 
-from donewhen.proof.audit import AuditOptions, audit
+from donewhen.proof.audit import audit
+from donewhen.proof.options import AuditOptions
 from support import row
 
 COUNTED = 'echo >> "$SIDE/runs"; '

@@ -8,8 +8,9 @@ from donewhen.cli.arguments import GOAL, GoalPath, Json, Yes
 from donewhen.cli.connection import open_reader, open_store
 from donewhen.cli.outcome import ask, conclude
 from donewhen.errors import UsageError
+from donewhen.goal import task_goals
 from donewhen.goal.load import load
-from donewhen.goal.model import TASK
+from donewhen.goal.model import NO_TEST_STATEMENT, TASK
 from donewhen.options import suggestion
 from donewhen.report.console import console
 from donewhen.report.terminal import Terminal, as_argument
@@ -46,6 +47,8 @@ def signoff(
         goal, requirement = GOAL, str(goal)
     site = site_of(load(goal))
     signable = {r.id: r.statements for r in site.file.goal.requirements if r.statements}
+    if task_goals.demands_a_test(site.file.goal) and not site.file.goal.tasks:
+        signable = {r.id: [*r.statements, NO_TEST_STATEMENT] for r in site.file.goal.requirements}
     if statements := [c.statement for task in site.file.goal.inline_tasks for c in task.checks if c.statement]:
         signable[TASK] = statements
     if requirement not in signable and not site.file.goal.tasks:

@@ -23,6 +23,8 @@ MOST_REQUIREMENTS = 1000
 ACTION, PROTECTED_FILES, EXAMINATION = "action", "protected-files", "examination"
 TASK, TASKS = "task", "tasks"
 """The rows that a goal with a task list gets: for the task at hand, and for the others."""
+NO_TEST_STATEMENT = "No test can show this change, and I have read it"
+"""What a person signs, under a requirement's id, for work that no test can show."""
 DEFAULT_RECORD = '{"status":"analysis_complete"}'
 
 

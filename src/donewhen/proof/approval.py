@@ -10,7 +10,7 @@ from donewhen.errors import UnfalsifiableError
 from donewhen.goal.load import GoalFile
 from donewhen.goal.runners.report import Report
 from donewhen.goal.terms import terms
-from donewhen.proof.audit import AuditOptions, audit, context_of
+from donewhen.proof.audit import audit
 from donewhen.proof.baseline.baseline import Baseline, protect, stamps
 from donewhen.proof.baseline.collected import with_collected_files
 from donewhen.proof.baseline.ignored import IgnoredFiles
@@ -19,6 +19,7 @@ from donewhen.proof.baseline.protection import COLLECTED, Protection, is_test
 from donewhen.proof.baseline.upstream import with_other_branches
 from donewhen.proof.gathering import list_baseline_tests
 from donewhen.proof.lab import Lab
+from donewhen.proof.options import AuditOptions, context_of
 from donewhen.proof.rows import Audit
 from donewhen.system import files
 from donewhen.workspace import ignore

@@ -5,65 +5,38 @@ It needs no Prefect and no goal state.
 
 import functools
 import time
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 
-from donewhen.agents.consult import Allowance
-from donewhen.goal import confinement
+from donewhen.agents.consult import Consultations
 from donewhen.goal.checks.base import Check, Verdict
-from donewhen.goal.checks.context import CheckContext, Signature
+from donewhen.goal.checks.context import CheckContext
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import PROTECTED_FILES, Goal, Requirement
 from donewhen.proof import trials
-from donewhen.proof.baseline.baseline import Baseline, Comparison, stamps
+from donewhen.proof.baseline.baseline import Baseline, Comparison
 from donewhen.proof.baseline.ignored import IgnoredFiles
 from donewhen.proof.baseline.protection import Protection
 from donewhen.proof.baseline.upstream import with_merged_work
 from donewhen.proof.evidence import Evidence
+from donewhen.proof.examiner.examine import Examiner
+from donewhen.proof.examiner.record import Examination
 from donewhen.proof.gathering import baseline_metrics, gather
 from donewhen.proof.lab import TODAY, Lab
+from donewhen.proof.options import AuditOptions, Gate, context_of
 from donewhen.proof.overlay import MEND
 from donewhen.proof.patch import patch
 from donewhen.proof.protected_row import intact, protected_row
 from donewhen.proof.reviews import Reviews
-from donewhen.proof.rows import VARIES, Audit, Backing, Finding, Opinion, Row
+from donewhen.proof.rows import VARIES, Audit, Backing, Finding, Row
 from donewhen.proof.trials.base import run_trials
-from donewhen.system import files, process, text
+from donewhen.system import files, text
 from donewhen.workspace.copies.copy import CopyError
 from donewhen.workspace.workspace import Tree, Workspace
 
 PASSES_AFTER_A_FAILURE = 3
 """How often a command must pass on the very tree where it last failed."""
 LONGEST_PATCH = 12_000
-
-Gate = Callable[[str, Callable[[], Row]], Row]
-"""Runs the judging of one row, under a name."""
-
-
-@dataclass(frozen=True)
-class AuditOptions:
-    """What an audit may know beyond the goal, the workspace and the baseline."""
-
-    env: Mapping[str, str] = field(default_factory=process.inherited_environment)
-    signature: Callable[[str, str], Signature | None] = lambda requirement, statement: None
-    gate: Gate = lambda name, judge: judge()
-    announce: Callable[[str], None] = lambda step: None
-    failed_on: Mapping[str, str] = field(default_factory=dict)
-    """For each check that was ever seen to fail, the tree where it last did."""
-    written: Collection[str] | None = None
-    """In a drain, the files that the last action wrote."""
-    approving: bool = False
-    """This audit is the baseline's, so what the checks write is no offence."""
-    logs: Path | None = None
-    opinions: Mapping[str, Opinion] = field(default_factory=dict)
-    allowance: Allowance | None = None
-    """What reviews may spend. With none, no reviewer is asked."""
-
-    @property
-    def last_action(self) -> str | None:
-        """Return the id of the latest action, which checks are told, or None if it is not known."""
-        return self.env.get("DONEWHEN_RUN_ID")
 
 
 @dataclass(frozen=True)
@@ -103,23 +76,18 @@ def audit(file: GoalFile, workspace: Workspace, baseline: Baseline | None, known
 
     report = Audit(started_on.id, checked.tree_after, tuple(rows), drift=left, seconds=time.monotonic() - began)
     report = replace(report, opinions=reviews.opinions, usage=reviews.usage)
-    if approved is None:
-        return report.masked()
-    to_accept = [change.path for change in report.changes if change.needs_person]
-    shown = text.head(patch(workspace, evidence.baseline.commit, to_accept[:20]), LONGEST_PATCH)
-    return replace(report, baseline=approved.commit, patch=shown, diff=evidence.diff).masked()
+    if approved:
+        to_accept = [change.path for change in report.changes if change.needs_person]
+        shown = text.head(patch(workspace, evidence.baseline.commit, to_accept[:20]), LONGEST_PATCH)
+        report = replace(report, baseline=approved.commit, patch=shown, diff=evidence.diff)
+    asked = Consultations(known.allowance, known.announce) if known.allowance and known.asks_the_examiner else None
 
+    def save(examination: Examination) -> None:
+        known.on_examined(examination, reviews.usage + asked.usage if asked else reviews.usage)
 
-def context_of(
-    file: GoalFile, workspace: Workspace, baseline: Baseline | None, tree: Tree, known: AuditOptions
-) -> CheckContext:
-    """Return the context in which checks run in the workspace itself."""
-    staleness = _staleness(file, baseline, known.written)
-    place = confinement.for_checks(file, workspace, known.env)
-    context = CheckContext(workspace, tree, place, file.goal.checks, staleness=staleness, logs=known.logs)
-    if baseline is None:
-        return context
-    return replace(context, place=place.with_variables({"DONEWHEN_BASE": baseline.commit}), changes=baseline.changes)
+    examiner = Examiner(file, workspace, approved, known, known.examination, asked, save)
+    report = examiner.add_row(report.masked(), has_acted_well=known.has_acted_well)
+    return replace(report, examination=examiner.exam, usage=report.usage + asked.usage if asked else report.usage)
 
 
 def _check_a_steady_tree(
@@ -247,21 +215,6 @@ def _judges_an_agents_file(check: Check, evidence: Evidence) -> bool:
     if not (check.path and evidence.has_baseline and evidence.goal.agents) or check.path in evidence.tree.made:
         return False
     return files.stamp(evidence.root / check.path) != evidence.baseline.stamps.get(check.path)
-
-
-def _staleness(
-    file: GoalFile, baseline: Baseline | None, written: Collection[str] | None
-) -> Callable[[str, bool | None], str | None]:
-    old = baseline.stamps if baseline else stamps(file)
-
-    def why_stale(path: str, fresh: bool | None) -> str | None:
-        if written is not None:
-            return None if fresh is False or path in written else "the last action did not write it"
-        if fresh and files.stamp(file.root / path) == old.get(path):
-            return "it has not been written since the baseline" if baseline else "there is no baseline to tell by"
-        return None
-
-    return why_stale
 
 
 def _revised(rows: list[Row], gate: Gate, why: str, revise: Callable[[Finding], Finding]) -> list[Row]:

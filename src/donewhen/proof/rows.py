@@ -1,14 +1,15 @@
 """An audit's result: one row for each requirement."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from donewhen.agents.base import Usage
 from donewhen.goal.checks.base import WORST_FIRST, Check, Verdict
 from donewhen.goal.model import ACTION, EXAMINATION, PROTECTED_FILES, Goal, Requirement
-from donewhen.result import Change, RequirementResult, Status
+from donewhen.proof.examiner.record import Examination
+from donewhen.result import Basis, Change, RequirementResult, Status
 from donewhen.system import files, noise, text
 from donewhen.value import Stored
 from donewhen.workspace.workspace import Tree
@@ -41,13 +42,15 @@ class Finding:
     """Only tests that came with the work show the change."""
     own_word: bool = False
     """It judges a file that an agent wrote."""
+    lacks_a_test: bool = False
+    """No test shows the work, and it waits for a person to read it and sign `NO_TEST_STATEMENT`."""
     changes: tuple[Change, ...] = ()
     remarks: tuple[str, ...] = ()
     """What the trials that held have to add."""
 
     @property
     def is_signoff(self) -> bool:
-        return bool(self.check and self.check.statement)
+        return self.lacks_a_test or bool(self.check and self.check.statement)
 
     @property
     def is_review(self) -> bool:
@@ -180,7 +183,18 @@ class Audit:
     opinions: dict[str, Opinion] = field(default_factory=dict)
     """The reviewers' answers, by tree and review."""
     usage: Usage = field(default_factory=Usage)
-    """What the reviewers spent."""
+    """What the examiner and the reviewers spent."""
+    examination: Examination = field(default_factory=Examination)
+    """The examination as this audit leaves it."""
+    earlier_examinations: Mapping[str, Examination] = field(default_factory=dict)
+    """Those of a list's finished tasks, less the tests that were withdrawn or dismissed for this work."""
+    basis: Basis | None = None
+    """What shows that the objective is met, if all is proved."""
+
+    @property
+    def is_unsigned(self) -> bool:
+        """Whether all that is open is a signature for work that no test can show."""
+        return bool(self.open) and all(finding.lacks_a_test for row in self.open for finding in row.unproved)
 
     @property
     def changes(self) -> list[Change]:

@@ -8,7 +8,8 @@ import pytest
 from donewhen.agents.action import Action
 from donewhen.errors import UnfalsifiableError, UsageError
 from donewhen.goal.load import load
-from donewhen.proof.audit import AuditOptions, audit
+from donewhen.proof.audit import audit
+from donewhen.proof.options import AuditOptions
 from donewhen.state.loop.cursor import Cursor
 from donewhen.state.loop.evidence import absorb
 from support import row

@@ -15,6 +15,7 @@ class Task:
     details: str = ""  # holds no tick marks, so ticking leaves it as it is
     ticked: bool = False
     after: tuple[str, ...] | None = None  # None stands for all the tasks that run earlier
+    headings: tuple[str, ...] = ()  # those that stand above it, the outermost first
 
 
 @dataclass(frozen=True)

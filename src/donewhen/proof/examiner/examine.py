@@ -14,7 +14,6 @@ from donewhen.goal import confinement
 from donewhen.goal.checks.tests import Tests
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import EXAMINATION
-from donewhen.proof.audit import AuditOptions, context_of
 from donewhen.proof.baseline.baseline import Baseline
 from donewhen.proof.baseline.protection import COLLECTED
 from donewhen.proof.examiner import row, running
@@ -22,6 +21,7 @@ from donewhen.proof.examiner.blind import blind_copy, hiding_the_work
 from donewhen.proof.examiner.record import ATTEMPTS, Examination, is_named
 from donewhen.proof.lab import BASELINE, Lab, Variant
 from donewhen.proof.new_tests import new_tests_in
+from donewhen.proof.options import AuditOptions, context_of
 from donewhen.proof.patch import patch
 from donewhen.proof.rows import Audit, Row
 from donewhen.system import files, templates, text

@@ -9,8 +9,8 @@ from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Goal, Requirement
 from donewhen.goal.runners.trace import CommandTrace
 from donewhen.proof.approval import approve
-from donewhen.proof.audit import AuditOptions
 from donewhen.proof.baseline.protection import COLLECTED
+from donewhen.proof.options import AuditOptions
 from donewhen.proof.planning.draft import Changes, Objection, lay
 from donewhen.proof.rows import Finding, Row
 from donewhen.proof.syntax.tests import read_tests, tests_in

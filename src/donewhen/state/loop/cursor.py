@@ -10,7 +10,7 @@ from donewhen.agents.consult import Allowance
 from donewhen.goal.model import Goal, Limits
 from donewhen.proof.examiner.record import Examination
 from donewhen.proof.rows import Audit, Opinion
-from donewhen.result import Cause, Change, Outcome, RequirementResult, Result, TaskStatus
+from donewhen.result import Basis, Cause, Change, Outcome, RequirementResult, Result, TaskStatus
 from donewhen.state.inbox.position import Position
 from donewhen.system import text
 from donewhen.value import Stored
@@ -96,6 +96,7 @@ class LastAudit(Stored):
     patch: str = ""
     rows: dict[str, tuple[str, int]] = field(default_factory=dict)
     """Each row's result, and how many audits in a row have given it."""
+    basis: Basis | None = None
     passing: str = ""
     """Short digests of the tests that passed, and of their files."""
 
@@ -278,6 +279,7 @@ class Cursor(Stored):
             outcome=decision.outcome,
             reason=decision.reason,
             cause=decision.cause,
+            basis=self.last_audit.basis if decision.outcome == "proved" else None,
             iteration=iteration,
             completed_steps=list(self.last_audit.completed_steps),
             tokens=usage.tokens,
@@ -353,7 +355,7 @@ class Cursor(Stored):
 
     def reviewed(self, audit: Audit) -> Self:
         opinions = dict([*(self.opinions | audit.opinions).items()][-OPINIONS_KEPT:])
-        return replace(self, opinions=opinions, effort=replace(self.effort, usage=self.effort.usage + audit.usage))
+        return replace(self, opinions=opinions).examined(audit.examination, audit.usage)
 
     def examined(self, examination: Examination, usage: Usage) -> Self:
         return replace(self, examination=examination, effort=replace(self.effort, usage=self.effort.usage + usage))

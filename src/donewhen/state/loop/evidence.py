@@ -36,6 +36,7 @@ def absorb(
         completed_steps=tuple(audit.completed_steps),
         changes=tuple(audit.changes),
         patch=audit.patch,
+        basis=None if audit.open else audit.basis,
         rows={row.id: (row.fingerprint, row.repeats) for row in rows},
         passing=regressions.passing(audit),
     )
