@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from donewhen.errors import UsageError
-from donewhen.goal.lists import Task, in_running_order, parse, read, tick
+from donewhen.goal.lists import Task, in_running_order, parse, read, with_ticks
 
 CHECKLIST = """\
 # Shelf
@@ -97,7 +97,7 @@ RALPHEX = """\
 
 ### Task 1: Store books
 - [x] Add `Book`
-- [ ] A box is written `- [ ]`
+- [x] A box is written `- [ ]`
 
 ### Task 2a: Lend a book
 - [ ] Add `lend()`
@@ -145,6 +145,10 @@ SAMPLES = [CHECKLIST, SPEC_KIT, KIRO, RALPHEX, RALPH, TASK_MASTER]
 NAMES = ["Markdown checklist", "Spec Kit", "Kiro", "ralphex", "Ralph", "Task Master"]
 
 
+def tick(name, content, task_id, tag=""):
+    return with_ticks(name, content, {task_id: True}, tag)
+
+
 def parsed(text):
     return parse("list", text.encode())
 
@@ -166,9 +170,9 @@ def test_the_content_tells_the_format(text, name):
 def test_a_checklist_has_a_task_for_each_outer_box():
     assert parsed(CHECKLIST).title == "Shelf"
     assert parsed(CHECKLIST).tasks == (
-        Task("1", "Store books", "", True),
-        Task("2", "Lend a book to a reader", "- Refuse a second loan\n- Keep the date"),
-        Task("3", "Show `[ ]` for a free book", "Under the heading: Später"),
+        Task("1", "Store books", "", True, headings=("Shelf",)),
+        Task("2", "Lend a book to a reader", "- Refuse a second loan\n- Keep the date", headings=("Shelf",)),
+        Task("3", "Show `[ ]` for a free book", headings=("Shelf", "Später")),
     )
     assert changed_rows(CHECKLIST, "2") == ["- [x] Lend a book", "- [x] Refuse a second loan"]
 
@@ -353,6 +357,44 @@ def test_ticking_changes_one_task_and_no_byte_but_its_marks(text):
             tasks[task_id] = replace(tasks[task_id], ticked=True)
             assert {task.id: task for task in parse("list", ticked).tasks} == tasks
             content = ticked
+
+
+@pytest.mark.parametrize("text", SAMPLES, ids=NAMES)
+def test_many_tasks_are_ticked_and_unticked_at_once(text):
+    content = as_saved(text, random.Random(1))
+    tasks = parse("list", content).tasks
+    flipped = with_ticks("list", content, {task.id: not task.ticked for task in tasks})
+    assert set(parse("list", flipped).tasks) == {replace(task, ticked=not task.ticked) for task in tasks}
+    assert with_ticks("list", content, {task.id: task.ticked for task in tasks}) == content
+
+
+@pytest.mark.parametrize("text", ["\ufeff- [ ] a\r\n  - [ ] ü\r\n- [x] b", ralph(story("1", 1)), task_master(item(1))])
+def test_unticking_undoes_ticking(text):
+    ticked = tick("list", text.encode(), "1")
+    assert ticked != text.encode() == with_ticks("list", ticked, {"1": False})
+
+
+@pytest.mark.parametrize(
+    ("done", "grown"),
+    [
+        ("- [x] a", "- [x] a\n  - [ ] b"),
+        ("- [x] 1. a", "- [x] 1. a\n- [ ] 1.1 b"),
+        ("## Phase 1: a\n- [x] T001 a", "## Phase 1: a\n- [x] T001 a\n- [ ] T002 b"),
+        ("### Task 1: a\n- [x] a", "### Task 1: a\n- [x] a\n- [ ] Add `Tags []string`"),
+        (task_master(item(1, "done")), task_master(item(1, "done", subtasks=[item(1)]))),
+    ],
+)
+def test_a_new_open_step_opens_a_ticked_task(done, grown):
+    [before] = parsed(done).tasks
+    [after] = parsed(grown).tasks
+    assert before.ticked and not after.ticked
+    assert before.details != after.details
+
+
+@pytest.mark.parametrize("task", ["- [ ] a", "- [ ] 1.1 a", "### Phase 1: a\n- [ ] T001 a", "### Task 1: a\n- [ ] a"])
+def test_a_task_has_the_headings_above_it_without_their_ticks(task):
+    [found] = parsed(f"# Shelf\n## Books\n### Old\n## [x] Loans ✅\n{task}").tasks
+    assert found.headings == ("Shelf", "Loans")
 
 
 def test_a_json_list_does_not_import_the_markdown_parser():

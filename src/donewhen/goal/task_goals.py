@@ -40,10 +40,10 @@ def tick(file: GoalFile, keys: Collection[str]) -> None:
     if not (name := list_path(file)):
         return
     path, found = (file.root / name).resolve(), read_tasks(file)
-    before = content = path.read_bytes()
-    for key, task in by_key(found).items():
-        if key in keys and not task.ticked:
-            content = lists.tick(name, content, task.id, found.tag)
+    before = path.read_bytes()
+    content = lists.with_ticks(
+        name, before, {task.id: True for key, task in by_key(found).items() if key in keys}, found.tag
+    )
     if content != before:
         files.replace_content(path, content)
 

@@ -1,6 +1,6 @@
 """Reads a plain Markdown checklist, where a task is a box that is not nested in another."""
 
-from donewhen.goal.lists.markdown import Box, Document, entry
+from donewhen.goal.lists.markdown import Box, Document
 from donewhen.goal.lists.model import Entry, Reading, Task
 
 
@@ -12,8 +12,4 @@ def read(document: Document) -> Reading:
 
 def _entry(document: Document, task_id: str, box: Box) -> Entry:
     details = document.details(range(box.text_end, box.rows.stop))
-    section = document.section_at(box.rows.start)
-    if section and section.heading != document.title:
-        details = f"Under the heading: {section.heading}\n\n{details}".rstrip()
-    boxes = document.boxes_in(box.rows)
-    return entry(Task(task_id, box.text, details, all(one.ticked for one in boxes)), box.line, boxes)
+    return document.entry(Task(task_id, box.text, details), box.line, document.boxes_in(box.rows))

@@ -1,5 +1,6 @@
 """Tells a list's format, hands it to that format's reader, and ticks what the reader found."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from donewhen.errors import UsageError
@@ -28,18 +29,26 @@ def parse(name: str, content: bytes, tag: str = "") -> TaskList:
     return _checked(name, content, tag)[0]
 
 
-def tick(name: str, content: bytes, task_id: str, tag: str = "") -> bytes:
-    """Returns the content with the marks of this task, and of what is nested in it, set. No other byte changes."""
+def with_ticks(name: str, content: bytes, ticks: Mapping[str, bool], tag: str = "") -> bytes:
+    """Returns the content with the tasks of these ids ticked or unticked, each with its steps.
+
+    No other byte changes. A task that is open already keeps the ticks that some of its steps have.
+    """
     _, entries = _checked(name, content, tag)
-    entry = next((entry for entry in entries if entry.task.id == task_id), None)
-    if entry is None:
-        raise UsageError(f"{name}: the list has no task `{one_line(task_id)}`")
-    if entry.task.ticked:
-        return content
+    by_id = {entry.task.id: entry for entry in entries}
+    marks = []
+    for task_id, ticked in ticks.items():
+        if task_id not in by_id:
+            raise UsageError(f"{name}: the list has no task `{one_line(task_id)}`")
+        if by_id[task_id].task.ticked != ticked:
+            marks += [mark for mark in by_id[task_id].marks if mark.ticked != ticked]
     text = content.decode()
-    for mark in sorted(entry.open_marks, reverse=True):
-        text = text[: mark.start] + mark.ticked + text[mark.end :]
-    return text.encode()
+    pieces = []
+    position = 0
+    for mark in sorted(marks):
+        pieces += [text[position : mark.start], mark.opposite]
+        position = mark.end
+    return "".join([*pieces, text[position:]]).encode()
 
 
 def _checked(name: str, content: bytes, tag: str) -> tuple[TaskList, list[Entry]]:

@@ -68,8 +68,8 @@ class Json:
         text = self.value if isinstance(self.value, str) else json.dumps(self.value, ensure_ascii=False)
         return printable(text).strip()
 
-    def mark(self, ticked: str) -> Mark:
-        return Mark(self._start, self._end, ticked)
+    def mark(self, ticked: bool, opposite: object) -> Mark:
+        return Mark(self._start, self._end, ticked, json.dumps(opposite))
 
     def _children(self) -> list["Json"]:
         children = []

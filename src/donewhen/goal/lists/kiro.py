@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from donewhen.goal.lists.markdown import Box, Document, entry
+from donewhen.goal.lists.markdown import Box, Document
 from donewhen.goal.lists.model import Entry, LineError, Reading, Task
 
 _NUMBERED = re.compile(r"(?:\*\*)?(?P<id>\d{1,9}(?:\.\d{1,9})+|\d{1,9}(?=\*?\.))\.?(?P<star>\*?)\.?(?:\*\*)?(?:\s+|$)")
@@ -65,5 +65,5 @@ def _entry(document: Document, group: _Group) -> Entry:
     optional_rows = {row for box in boxes if _is_optional(box) for row in box.rows}
     required = [box for box in boxes if box.rows.start not in optional_rows]
     parts = [document.details(range(first.text_end, first.rows.stop)), *(document.details(box.rows) for box in rest)]
-    task = Task(group.id, group.title, "\n".join(filter(None, parts)), all(box.ticked for box in required))
-    return entry(task, first.line, required)
+    task = Task(group.id, group.title, "\n".join(filter(None, parts)))
+    return document.entry(task, first.line, required)

@@ -5,7 +5,7 @@ import textwrap
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
@@ -21,6 +21,7 @@ _BULLET = re.compile(r"\s*[-*+]\s+\S")
 _BOX = re.compile(_BULLETS + r"(?P<box>\[(?P<mark>[ xX~/-])\](?![(\[])(?P<star>\\?\*(?=\s))?\s*)")
 # Also what a person may have meant as a box: `-[ ]`, `- []`, `- [ x]`, `- [?]`, `• [ ]`, or one with no bullet.
 _LIKE_A_BOX = re.compile(r"[\s>*+•–—\\\d.)-]*+\[\s*+(?:[xXvV]|[^\w\s\]]{1,2})?\s*\\?\](?![(\[:])")
+_TICK_IN_A_HEADING = re.compile(r"(?<!\S)\[[ xX~/-]\](?!\S)|[✅✓✔☑☐⬜]\ufe0f?")
 _FRONT_MATTER = re.compile(r"---\s*\n(?=[\w#])(?:(?![ \t]*[-*+] \[.\]).*\n)*?---[ \t]*\n")
 
 
@@ -107,9 +108,18 @@ class Document:
         text = textwrap.dedent("\n".join(kept)).strip("\n")
         return text.removesuffix("\n---").rstrip()
 
+    def entry(self, task: Task, line: int, boxes: list[Box], tick: str = "x") -> Entry:
+        """Returns the entry of the task that opens at this line, and is ticked when all these boxes are."""
+        if not task.title:
+            raise LineError(line, "this task has no text. Say what is to be done, or remove it")
+        marks = [Mark(box.position, box.position + 1, box.ticked, " " if box.ticked else tick) for box in boxes]
+        above = [_TICK_IN_A_HEADING.sub("", section.heading) for section in self.sections if line - 1 in section.rows]
+        headings = tuple(" ".join(heading.split()) for heading in above if heading.strip())
+        return Entry(replace(task, ticked=all(box.ticked for box in boxes), headings=headings), line, marks)
+
     def boxes_outside(self, entries: list[Entry]) -> tuple[str, ...]:
         """Returns a sentence for each section that has open boxes which belong to no task."""
-        taken = {mark.start for entry in entries for mark in entry.open_marks}
+        taken = {mark.start for entry in entries for mark in entry.marks}
         spare = [box for box in self.boxes if not box.ticked and box.position not in taken]
         sections = [self.section_at(box.rows.start) for box in spare]
         places = Counter(f"under `{section.heading}`" if section else "at the top" for section in sections)
@@ -162,13 +172,6 @@ class Document:
                     indented.update(row for row in rows if _indent(self.rows[row]) >= 4)
         # Indented boxes are an example only beside others. Alone, they are the list.
         return closed | indented if set(like_boxes) - closed - indented else closed
-
-
-def entry(task: Task, line: int, boxes: list[Box], mark: str = "x") -> Entry:
-    """Returns the entry of a task that is ticked by setting these boxes."""
-    if not task.title:
-        raise LineError(line, "this task has no text. Say what is to be done, or remove it")
-    return Entry(task, line, [Mark(box.position, box.position + 1, mark) for box in boxes if not box.ticked])
 
 
 def _refuse_unfit(rows: list[str], like_boxes: list[int]) -> None:

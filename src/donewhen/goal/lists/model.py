@@ -13,7 +13,7 @@ class Task:
     id: str  # the list's own, or else the position from 1
     title: str
     details: str = ""  # holds no tick marks, so ticking leaves it as it is
-    ticked: bool = False
+    ticked: bool = False  # only if nothing in it is open
     after: tuple[str, ...] | None = None  # None stands for all the tasks that run earlier
     headings: tuple[str, ...] = ()  # those that stand above it, the outermost first
 
@@ -24,16 +24,17 @@ class TaskList:
     tasks: tuple[Task, ...]  # in the order in which they run
     commands: tuple[str, ...] = ()
     title: str = ""
-    tag: str = ""  # which of a Task Master file's lists this is; `parse` and `tick` need it
+    tag: str = ""  # which of a Task Master file's lists this is; `parse` and `with_ticks` need it
     left_out: tuple[str, ...] = ()  # a sentence for each thing that looks like work, but is not to be done
 
 
 class Mark(NamedTuple):
-    """The characters that ticking replaces, and what it puts there."""
+    """The characters that say whether a task, or a step of it, is done."""
 
     start: int
     end: int
-    ticked: str
+    ticked: bool
+    opposite: str  # what stands there once it is ticked, or unticked
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Entry:
 
     task: Task
     line: int
-    open_marks: list[Mark]
+    marks: list[Mark]
 
 
 @dataclass(frozen=True)

@@ -36,4 +36,4 @@ def _entry(position: int, story: Json) -> Entry:
         after = tuple(item.as_text() for key in _DEPENDENCIES for item in story.items(key))
     details = "\n\n".join(described(story, _LABELS))
     task = Task(story.text("id") or str(position), title_of(story), details, passes.value, after)
-    return Entry(task, story.line, [passes.mark("true")])
+    return Entry(task, story.line, [passes.mark(passes.value, opposite=not passes.value)])

@@ -2,11 +2,10 @@
 
 import re
 
-from donewhen.goal.lists.markdown import Document, Section, entry
+from donewhen.goal.lists.markdown import Document, Section
 from donewhen.goal.lists.model import Entry, LineError, Reading, Task
 
 _HEADING = re.compile(r"(?:Task|Iteration)\s+(?P<id>\d[\w.]*)\s*:\s*(?P<title>.*)")
-_ABOUT_BOXES = re.compile(r"\[\s*[ xX]?\s*\]")
 _COMMAND = re.compile(r"(`+)(?P<command>.+?)\1")
 
 
@@ -38,11 +37,9 @@ def _entry(document: Document, section: Section, heading: re.Match[str], rows: r
     boxes = document.boxes_in(rows)
     if not boxes:
         raise LineError(section.line, "this task has no box to tick. Add a line such as `- [ ] Do it`")
-    # To ralphex, a box whose text shows a box only describes the format.
-    deciding = [box for box in boxes if not _ABOUT_BOXES.search(box.text)] or boxes
     title = heading["title"] or section.heading
-    task = Task(heading["id"], title, document.details(rows), all(box.ticked for box in deciding))
-    return entry(task, section.line, boxes)
+    task = Task(heading["id"], title, document.details(rows))
+    return document.entry(task, section.line, boxes)
 
 
 def _commands(document: Document) -> tuple[str, ...]:

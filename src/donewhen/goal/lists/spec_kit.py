@@ -2,7 +2,7 @@
 
 import re
 
-from donewhen.goal.lists.markdown import Document, Section, entry
+from donewhen.goal.lists.markdown import Document, Section
 from donewhen.goal.lists.model import Entry, LineError, Reading, Task
 
 _PHASE = re.compile(r"\W*Phase\s+(?P<id>\d+(?:\.\d+)*[a-z]?|[A-Z]+)\b[\s:.*–—-]*(?P<title>.*)", re.IGNORECASE)
@@ -54,5 +54,5 @@ def _entry(document: Document, section: Section, mark: str) -> Entry:
     task_id = phase["id"] if phase else _steps(document, section)[0]
     title = phase["title"] if phase and phase["title"] else section.heading
     boxes = document.boxes_in(section.rows)
-    task = Task(task_id, title, document.details(section.rows), all(box.ticked for box in boxes))
-    return entry(task, section.line, boxes, mark)
+    task = Task(task_id, title, document.details(section.rows))
+    return document.entry(task, section.line, boxes, mark)

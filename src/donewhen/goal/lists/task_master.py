@@ -6,7 +6,7 @@ from pathlib import Path
 
 from donewhen.errors import UsageError
 from donewhen.goal.lists.json_text import Json, described, title_of
-from donewhen.goal.lists.model import Entry, LineError, Reading, Task, refuse_too_many
+from donewhen.goal.lists.model import Entry, LineError, Mark, Reading, Task, refuse_too_many
 
 _LABELS = {"details": "Details", "acceptanceCriteria": "Acceptance criteria", "testStrategy": "Test strategy"}
 _PRIORITIES = {"critical": 0, "high": 1, "medium": 2, "low": 3}
@@ -128,9 +128,14 @@ def _entry(item: Json, task_id: str) -> Entry:
     for subtask in subtasks:
         about = textwrap.indent("\n".join(described(subtask, _LABELS)), "  ")
         paragraphs.append(f"Subtask: {title_of(subtask)}\n{about}".rstrip())
-    still_open = [one for one in (item, *subtasks) if "status" in one.fields and _status(one) not in _DONE]
-    task = Task(task_id, title_of(item), "\n\n".join(paragraphs), _status(item) in _DONE)
-    return Entry(task, item.line, [one.fields["status"].mark('"done"') for one in still_open])
+    marks = [_mark(one) for one in (item, *subtasks) if "status" in one.fields]
+    task = Task(task_id, title_of(item), "\n\n".join(paragraphs), ticked=all(mark.ticked for mark in marks))
+    return Entry(task, item.line, marks)
+
+
+def _mark(item: Json) -> Mark:
+    done = _status(item) in _DONE
+    return item.fields["status"].mark(done, opposite="pending" if done else "done")
 
 
 def _waiting_for(entry: Entry, ids: list[str]) -> Entry:
