@@ -9,7 +9,7 @@ from typing import Any
 from donewhen.errors import ApprovalError
 from donewhen.goal import task_goals
 from donewhen.goal.model import TASK, Goal
-from donewhen.proof.examiner.row import source_of
+from donewhen.proof.examination import source_of
 from donewhen.report import markdown
 from donewhen.report.markup import code, escaped, folded, sentence
 from donewhen.result import Cause, Change, Disputed, Result

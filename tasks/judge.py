@@ -12,7 +12,7 @@ from donewhen.agents.base import Usage
 from donewhen.goal import task_goals
 from donewhen.proof.audit import audit
 from donewhen.proof.baseline.baseline import Baseline
-from donewhen.proof.examiner.record import Examination
+from donewhen.proof.examination import Examination
 from donewhen.proof.options import AuditOptions
 from donewhen.proof.rows import Audit, Row
 from donewhen.report import folder

@@ -290,10 +290,10 @@ class Approved:
         self.project, self.file, self.workspace = project, file, workspace
         self.baseline, self.first = approve(file, workspace, AuditOptions())
 
-    def after(self, script):
+    def after(self, script, options=None):
         done = subprocess.run(["bash", "-c", script], cwd=self.project.root, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
-        return audit(self.file, self.workspace, self.baseline.revived(self.workspace), AuditOptions())
+        return audit(self.file, self.workspace, self.baseline.revived(self.workspace), options or AuditOptions())
 
 
 def row(result, name="r"):

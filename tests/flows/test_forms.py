@@ -11,7 +11,7 @@ from donewhen.errors import ApprovalError
 from donewhen.flows import forms
 from donewhen.flows.lifecycle import is_made_up
 from donewhen.flows.takeover import take_consent
-from donewhen.proof.examiner.record import Dispute, Examination
+from donewhen.proof.examination import Dispute, Examination
 from donewhen.result import Result, TaskResult
 from donewhen.state.loop.cursor import Cursor, Decision
 from donewhen.state.loop.evidence import absorb

@@ -2,9 +2,8 @@
 
 import pytest
 
-from donewhen.agents.consult import Allowance, Consultations
-from donewhen.proof.examiner.examine import Examiner
-from donewhen.proof.examiner.record import Examination, is_named
+from donewhen.agents.consult import Allowance
+from donewhen.proof.examination import Examination, is_named
 from donewhen.proof.options import AuditOptions
 from donewhen.system.sandbox import best_kind
 from support import FIX, PYTEST, edit, row
@@ -27,26 +26,24 @@ def examined_by(project, script, check=PYTEST, **tests):
 
 
 class Exam:
+    """Audits a goal time after time, and carries the examination along as the loop does."""
+
     def __init__(self, goal, tokens=1000):
-        self.goal, self.saved = goal, []
-        self.consultations = Consultations(Allowance(tokens, wait=60))
-        self.examiner = Examiner(
-            goal.file,
-            goal.workspace,
-            goal.baseline,
-            AuditOptions(),
-            Examination(),
-            self.consultations,
-            self.saved.append,
-        )
+        self.goal, self.tokens = goal, tokens
+        self.kept, self.saved = Examination(), []
 
     def after(self, script, *disputes):
-        self.report = self.goal.after(script)
-        return self.again(*disputes)
+        options = AuditOptions(
+            allowance=Allowance(self.tokens, wait=60),
+            examination=self.kept.raising(disputes),
+            on_examined=lambda examination, spent: self.saved.append(examination),
+        )
+        self.report = self.goal.after(script, options)
+        self.kept = self.report.examination
+        return row(self.report, "examination")
 
     def again(self, *disputes):
-        self.examiner.exam = self.examiner.exam.raising(disputes)
-        return row(self.examiner.add_row(self.report), "examination")
+        return self.after("true", *disputes)
 
 
 def test_it_catches_fitted_code_without_seeing_it_and_is_asked_once(shop):
@@ -61,7 +58,7 @@ def test_it_catches_fitted_code_without_seeing_it_and_is_asked_once(shop):
         assert found.status == "contradicted" and "total([]) == 0" in detail and "label('a')" not in detail
         saw = (shop.side / "saw").read_text(errors="replace")
         assert "prices[:-1]" in saw and saw.count("my way") == (best_kind() not in ("bubblewrap", "seatbelt"))
-        exam.examiner.exam = Examination.read(exam.saved[-1].dump())  # as after a crash
+        exam.kept = Examination.read(exam.saved[-1].dump())  # as after a crash
         found = exam.after(f"git checkout -q HEAD~ shop.py; {FIX}")
     assert found.status == "proved" and found.evidence.startswith("the examiner's 2 tests passed; on the baseline, 0")
     assert len(shop.calls) == 2 and not (shop.root / "tests/test_exam.py").exists()
@@ -89,7 +86,7 @@ def test_a_dispute_is_heard_once_and_only_a_clear_answer_withdraws_a_test(shop, 
         and "not asked: really" in shop.envelope(2)
         and "+    return sum(prices[:-1]) + 4" in shop.envelope(2)
     )
-    kept = exam.examiner.exam
+    kept = exam.kept
     assert bool(kept.disputed) == (status != "proved") and not kept.resumed().disputed
 
 
@@ -154,12 +151,12 @@ def test_a_file_that_cannot_be_built_neither_hides_nor_blames_the_others(plain, 
     ).approved() as goal:
         exam = Exam(goal)
         exam.after("true")
-        kept = exam.examiner.exam
+        kept = exam.kept
         assert len(kept.tests) == 3 and sorted(kept.tests[name] for name in kept.failing) == [
             path.format("broken"),
             path.format("red"),
         ]
-        exam.examiner.exam = kept.ruling(list(kept.failing), "dismissed", person="me")
+        exam.kept = kept.ruling(list(kept.failing), "dismissed", person="me")
         assert exam.again().evidence.startswith("the examiner's 1 test passed")
 
 

@@ -10,8 +10,7 @@ from donewhen.cli.connection import open_store
 from donewhen.cli.outcome import ask
 from donewhen.errors import UsageError
 from donewhen.goal.load import GoalFile, load
-from donewhen.proof.examiner.record import Examination, is_named
-from donewhen.proof.examiner.row import source_of
+from donewhen.proof.examination import Examination, is_named, source_of
 from donewhen.proof.patch import patch
 from donewhen.report.terminal import Terminal, as_argument, print_dispute, print_patch
 from donewhen.result import Disputed

@@ -19,8 +19,8 @@ from donewhen.proof.baseline.ignored import IgnoredFiles
 from donewhen.proof.baseline.protection import Protection
 from donewhen.proof.baseline.upstream import with_merged_work
 from donewhen.proof.evidence import Evidence
+from donewhen.proof.examination import Examination
 from donewhen.proof.examiner.examine import Examiner
-from donewhen.proof.examiner.record import Examination
 from donewhen.proof.gathering import baseline_metrics, gather
 from donewhen.proof.lab import TODAY, Lab
 from donewhen.proof.options import AuditOptions, Gate, context_of

@@ -10,7 +10,7 @@ from donewhen.goal import confinement
 from donewhen.goal.checks.context import CheckContext, Signature
 from donewhen.goal.load import GoalFile
 from donewhen.proof.baseline.baseline import Baseline, stamps
-from donewhen.proof.examiner.record import Examination
+from donewhen.proof.examination import Examination
 from donewhen.proof.rows import Opinion, Row
 from donewhen.system import files, process
 from donewhen.workspace.workspace import Tree, Workspace

@@ -8,7 +8,7 @@ from typing import Literal
 from donewhen.agents.base import Usage
 from donewhen.goal.checks.base import WORST_FIRST, Check, Verdict
 from donewhen.goal.model import ACTION, EXAMINATION, PROTECTED_FILES, Goal, Requirement
-from donewhen.proof.examiner.record import Examination
+from donewhen.proof.examination import Examination
 from donewhen.result import Basis, Change, RequirementResult, Status
 from donewhen.system import files, noise, text
 from donewhen.value import Stored

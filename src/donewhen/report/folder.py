@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from donewhen.goal.load import GoalFile
-from donewhen.proof.examiner.record import Examination
+from donewhen.proof.examination import Examination
 from donewhen.proof.rows import Audit
 from donewhen.report import markdown
 from donewhen.result import Result

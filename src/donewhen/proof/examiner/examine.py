@@ -16,9 +16,9 @@ from donewhen.goal.load import GoalFile
 from donewhen.goal.model import EXAMINATION
 from donewhen.proof.baseline.baseline import Baseline
 from donewhen.proof.baseline.protection import COLLECTED
+from donewhen.proof.examination import ATTEMPTS, Examination, Results, is_named
 from donewhen.proof.examiner import row, running
 from donewhen.proof.examiner.blind import blind_copy, hiding_the_work
-from donewhen.proof.examiner.record import ATTEMPTS, Examination, is_named
 from donewhen.proof.lab import BASELINE, Lab, Variant
 from donewhen.proof.new_tests import new_tests_in
 from donewhen.proof.options import AuditOptions, context_of
@@ -98,7 +98,7 @@ class Examiner:
             return "the examiner has not been asked. `run` asks it, and so does `audit --base`"
         return f"in {ATTEMPTS} attempts the examiner wrote no test that runs: {self.exam.objection}"
 
-    def _results(self, agent: Agent, report: Audit, lab: Lab, work: Variant) -> running.Results | None:
+    def _results(self, agent: Agent, report: Audit, lab: Lab, work: Variant) -> Results | None:
         """Run the tests on the work. Until some of them run, the examiner is asked for tests."""
         if self.exam.tests:
             counted = {path: content for path, content in self.exam.files.items() if path not in self.exam.let_go}
@@ -115,7 +115,7 @@ class Examiner:
                 return None
             self._have_tests_written(agent, report, lab)
 
-    def _take(self, on_the_work: running.Results, on_the_baseline: running.Results) -> None:
+    def _take(self, on_the_work: Results, on_the_baseline: Results) -> None:
         """A test that runs on the baseline counts even if the work makes it skip."""
         tests = {name: path for name, path in on_the_work.homes.items() if name in on_the_baseline.ran}
         self.exam = replace(self.exam, tests=tests).after(on_the_work)

@@ -1,12 +1,9 @@
 """Turns an examination into the row `examination`."""
 
-import re
-
 from donewhen.goal.checks.base import Verdict
 from donewhen.goal.model import EXAMINATION, Requirement
-from donewhen.proof.examiner.record import Examination, is_named
+from donewhen.proof.examination import Examination, source_of
 from donewhen.proof.rows import Finding, Row
-from donewhen.proof.syntax.tests import tests_in
 from donewhen.system import noise, text
 
 _REQUIREMENT = Requirement(id=EXAMINATION, description="Tests that a second agent wrote from the objective alone pass")
@@ -45,36 +42,6 @@ def judged(exam: Examination) -> Row:
     return Row(_REQUIREMENT, (Finding(None, verdict),))
 
 
-def source_of(exam: Examination, names: list[str]) -> list[str]:
-    """Return the source of these tests, below the lines with which their files begin."""
-    parts = []
-    for path, content in exam.files.items():
-        lines, tests = content.decode(errors="replace").splitlines(), tests_in(path, content) or []
-        starts = sorted({_first_line(lines, test.line - 1) for test in tests})
-        wanted = {
-            _first_line(lines, test.line - 1)
-            for test in tests
-            if any(test.answers_to(name.rpartition("::")[2]) or is_named(name, test.name) for name in names)
-        }
-        if path in names:
-            parts += [f"--- {path}", *lines]
-        elif wanted:
-            ends = dict(zip(starts, [*starts[1:], len(lines)], strict=True))
-            parts += [
-                f"--- {path}",
-                *lines[: starts[0]],
-                *(line for at in sorted(wanted) for line in lines[at : ends[at]]),
-            ]
-    return parts
-
-
 def _sources(exam: Examination) -> list[str]:
     whole = [line for path, content in exam.files.items() for line in (f"--- {path}", content.decode(errors="replace"))]
     return source_of(exam, list(exam.failing)) or whole
-
-
-def _first_line(lines: list[str], at: int) -> int:
-    """Go up from a test's own line to its decorators and comments."""
-    while at > 0 and re.match(r"\s*(@|#|//)", lines[at - 1]):
-        at -= 1
-    return at

@@ -1,33 +1,14 @@
 """Runs the examiner's tests in a copy, the way that held-out tests run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 
 from donewhen.goal.checks.tests import Tests
 from donewhen.goal.runners.report import Case
 from donewhen.proof.baseline.protection import COLLECTED
+from donewhen.proof.examination import Results
 from donewhen.proof.lab import Lab, Variant
 from donewhen.proof.syntax.tests import tests_in
 from donewhen.system import text
-
-
-@dataclass
-class Results:
-    """Tests are known by their ids. A file that cannot be built or loaded stands for its tests, under its path."""
-
-    said: str
-    """What the run as a whole came to."""
-    homes: dict[str, str] = field(default_factory=dict)
-    """The file of each test that the runner has reported."""
-    passed: set[str] = field(default_factory=set)
-    failed: dict[str, str] = field(default_factory=dict)
-    """How each failed."""
-
-    @property
-    def ran(self) -> list[str]:
-        return [
-            name for name, path in self.homes.items() if name != path and (name in self.passed or name in self.failed)
-        ]
 
 
 def test_files(files: Mapping[str, bytes]) -> list[str]:

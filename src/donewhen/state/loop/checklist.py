@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from donewhen.agents.base import Usage
 from donewhen.goal.lists import Task
-from donewhen.proof.examiner.record import Examination
+from donewhen.proof.examination import Examination
 from donewhen.result import TaskResult, TaskStatus
 from donewhen.state.loop.cursor import STOPS, Checklist, Cursor, Decision, Effort, Handover, Streak, TaskRecord
 from donewhen.system import text

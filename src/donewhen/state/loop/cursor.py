@@ -8,7 +8,7 @@ from donewhen.agents.action import Action
 from donewhen.agents.base import Usage
 from donewhen.agents.consult import Allowance
 from donewhen.goal.model import Goal, Limits
-from donewhen.proof.examiner.record import Examination
+from donewhen.proof.examination import Examination
 from donewhen.proof.rows import Audit, Opinion
 from donewhen.result import Basis, Cause, Change, Outcome, RequirementResult, Result, TaskStatus
 from donewhen.state.inbox.position import Position

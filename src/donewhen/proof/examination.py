@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
-from donewhen.proof.examiner.running import Results
+from donewhen.proof.syntax.tests import tests_in
 from donewhen.result import Disputed
 from donewhen.system import text
 from donewhen.value import Stored
@@ -16,6 +16,25 @@ ATTEMPTS = 3
 
 Stage = Literal["raised", "withdrawn", "kept", "upheld", "dismissed"]
 """The agent raises a dispute. The examiner withdraws the test or keeps it. A person upholds or dismisses a kept one."""
+
+
+@dataclass
+class Results:
+    """Tests are known by their ids. A file that cannot be built or loaded stands for its tests, under its path."""
+
+    said: str
+    """What the run as a whole came to."""
+    homes: dict[str, str] = field(default_factory=dict)
+    """The file of each test that the runner has reported."""
+    passed: set[str] = field(default_factory=set)
+    failed: dict[str, str] = field(default_factory=dict)
+    """How each failed."""
+
+    @property
+    def ran(self) -> list[str]:
+        return [
+            name for name, path in self.homes.items() if name != path and (name in self.passed or name in self.failed)
+        ]
 
 
 @dataclass(frozen=True)
@@ -114,3 +133,33 @@ def is_named(title: str, given: str) -> bool:
 
 def _words(name: str) -> list[str]:
     return [word.strip() for word in re.split(r"::| > |[./]", name.strip(" `'\"")) if word.strip()]
+
+
+def source_of(exam: Examination, names: list[str]) -> list[str]:
+    """Return the source of these tests, below the lines with which their files begin."""
+    parts = []
+    for path, content in exam.files.items():
+        lines, tests = content.decode(errors="replace").splitlines(), tests_in(path, content) or []
+        starts = sorted({_first_line(lines, test.line - 1) for test in tests})
+        wanted = {
+            _first_line(lines, test.line - 1)
+            for test in tests
+            if any(test.answers_to(name.rpartition("::")[2]) or is_named(name, test.name) for name in names)
+        }
+        if path in names:
+            parts += [f"--- {path}", *lines]
+        elif wanted:
+            ends = dict(zip(starts, [*starts[1:], len(lines)], strict=True))
+            parts += [
+                f"--- {path}",
+                *lines[: starts[0]],
+                *(line for at in sorted(wanted) for line in lines[at : ends[at]]),
+            ]
+    return parts
+
+
+def _first_line(lines: list[str], at: int) -> int:
+    """Go up from a test's own line to its decorators and comments."""
+    while at > 0 and re.match(r"\s*(@|#|//)", lines[at - 1]):
+        at -= 1
+    return at
