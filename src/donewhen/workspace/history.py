@@ -1,6 +1,7 @@
 """Chains trees into commits, lays one over another, and shows them as patches."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import PurePosixPath
 
 from donewhen.workspace.git import GITLINK
 from donewhen.workspace.revisions import Revisions
@@ -25,6 +26,11 @@ def changes(workspace: Revisions, old: str, new: str) -> dict[str, list[str]]:
         for about, path in pairs
         if not (workspace.is_outside(path) or workspace.withholds(path))
     }
+
+
+def folders_of(paths: Iterable[str]) -> set[str]:
+    """Return every folder that holds one of these paths, at any depth."""
+    return {str(folder) for path in paths for folder in PurePosixPath(path).parents[:-1]}
 
 
 def submodules_changed(workspace: Revisions, old: str, new: str) -> list[str]:

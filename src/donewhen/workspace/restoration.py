@@ -1,13 +1,13 @@
 """Puts a tree back on the disk."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from pathlib import PurePosixPath
 
 from donewhen.errors import UsageError
 from donewhen.system import files, text
 from donewhen.workspace.git import Git
-from donewhen.workspace.history import submodules_changed, with_files
+from donewhen.workspace.history import folders_of, submodules_changed, with_files
 from donewhen.workspace.originals import Originals
 from donewhen.workspace.workspace import Workspace
 
@@ -32,7 +32,7 @@ class Restoration:
         diff = dict.fromkeys(unseen, "M") | workspace.diff(now, target)
         self.paths = sorted(diff.keys() - {*leave, *self.submodules})
         self._written = {path for path in self.paths if diff[path] != "D"}
-        self._folders = _folders_of(self._written)
+        self._folders = folders_of(self._written)
         self.at_stake = {*self.paths, *self._folders}
         """The paths at which a file may be overwritten or removed."""
 
@@ -40,7 +40,7 @@ class Restoration:
         """`now`, with the ignored files that stand in the way."""
         root, held, in_the_way = self._workspace.root, set(self._workspace.files(self._now)), set()
         for path in self._written | self._folders:
-            is_behind_a_link = any((root / folder).is_symlink() for folder in _folders_of([path]))
+            is_behind_a_link = any((root / folder).is_symlink() for folder in folders_of([path]))
             if is_behind_a_link or not os.path.lexists(root / path):
                 continue
             if (root / path).is_symlink() or not (root / path).is_dir():
@@ -60,7 +60,7 @@ class Restoration:
         self._originals.put_back(self._target, self._written, modes)
         # Git has cleared what was in its way, and may have put a link there.
         extra = set(self.paths) - self._written - self._folders
-        extra = {path for path in extra if not self._written & _folders_of([path])}
+        extra = {path for path in extra if not self._written & folders_of([path])}
         rules = {path for path in extra if PurePosixPath(path).name == ".gitignore"}
         self._remove(rules)
         ignored_again = workspace.ignored(extra - rules - workspace.tracked())
@@ -70,10 +70,6 @@ class Restoration:
         root = self._workspace.root
         for path in paths:
             (root / path).unlink(missing_ok=True)
-        for folder in sorted(_folders_of(paths), reverse=True):
+        for folder in sorted(folders_of(paths), reverse=True):
             if (root / folder).is_dir() and not any((root / folder).iterdir()):
                 (root / folder).rmdir()
-
-
-def _folders_of(paths: Iterable[str]) -> set[str]:
-    return {str(folder) for path in paths for folder in PurePosixPath(path).parents[:-1]}
