@@ -137,12 +137,7 @@ class Row:
             return self.worst.verdict.next_action
         verdicts = [finding.verdict for finding in self.unproved if not finding.needs_a_person]
         verdict = min(verdicts, key=lambda verdict: WORST_FIRST.index(verdict.status))
-        action = text.one_line(verdict.next_action, 1000)
-        if self.is_users and self.repeats >= 3:
-            return f"{action} It has failed this way in {self.repeats} audits in a row, so change your approach."
-        if verdict.status == "contradicted" and verdict.exit_code is not None:
-            return f"{action} Read the failure, keep your approach, and fix what it shows."
-        return action
+        return text.one_line(verdict.next_action, 1000)
 
     def summary(self) -> RequirementResult:
         return RequirementResult(

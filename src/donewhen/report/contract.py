@@ -10,6 +10,7 @@ from donewhen.proof.reviews import ONLY_OPINIONS
 from donewhen.report.markup import code, escaped
 from donewhen.system import text
 
+_ADDING_TESTS = "tests may be added, to these files or new ones, as long as the old versions still pass"
 _EXAMINER = (
     "Once all else is proved, it writes tests without seeing the work, and those must pass too. "
     "That costs tokens, which count towards the limit."
@@ -22,10 +23,8 @@ def protected_lines(goal: Goal, protection: Protection) -> list[str]:
     tests, sections = ([path for path in kinds if kinds[path] == kind] for kind in ("test", "section"))
     whole = [path for path in kinds if kinds[path] in ("whole", "settings")]
     lines = ["the goal file"]
-    if goal.task_list:
-        lines.append(f"the task list, {goal.task_list}")
     if tests:
-        lines.append(f"existing tests, helpers and data (new test files are welcome): {text.listing(tests, 8)}")
+        lines.append(f"what the existing tests, helpers and data check ({_ADDING_TESTS}): {text.listing(tests, 8)}")
     if tools := protection.tools:
         shared = f", including their part of {text.listing(sections)}" if sections else ""
         lines.append(
@@ -118,6 +117,8 @@ def contract(file: GoalFile, protection: Protection, untracked: Sequence[str] = 
     ]
     lines += ["", f"**Sandbox:** {prose(confinement.describe(goal))}"]
     lines += ["", "**Protected**", "", *(f"- {prose(line)}" for line in protected_lines(goal, protection))]
+    if goal.task_list:
+        lines.append(f"- the task list, {escaped(goal.task_list)}, which only donewhen ticks")
     if untracked:
         lines += [
             "",

@@ -270,3 +270,8 @@ def test_a_refused_write_is_named_with_the_line_that_allows_it(repo):
 def test_a_failure_is_told_by_its_cause_and_not_by_the_package_managers_last_word(repo):
     script = "echo 'src/a.ts: no such name'; echo '\u2009ELIFECYCLE\u2009 Test failed.'; false"
     assert row(repo.goal(script).audit()).evidence == "exit 1: src/a.ts: no such name"
+
+
+def test_a_file_that_exists_is_to_be_added_to(plain):
+    plain.write({"CHANGELOG.md": "# Changes\n"}).goal({"file": "CHANGELOG.md", "contains": "Unique"})
+    assert row(plain.audit()).next_action == "CHANGELOG.md exists. Add `Unique` to it."

@@ -51,8 +51,10 @@ class PathCheck(Check):
         """The verdict on a file that is not empty."""
 
     def write_it(self, found: str | None = None) -> str:
-        action = f"Write {self.shape} to exactly this path: {self.path}"
-        return f"{action} (found: {found})" if found else action
+        """Return the next action. `found` tells what the file holds, if there is one."""
+        if found is None:
+            return f"Write {self.shape} to exactly this path: {self.path}"
+        return f"Bring {self.path} up to date, so that it holds {self.shape} (found: {found})"
 
     def judge(self, context: CheckContext) -> Verdict:
         file = context.place.path(self.path)
@@ -64,7 +66,7 @@ class PathCheck(Check):
                 return Verdict("missing", f"{self.path} is empty", self.write_it("empty"))
             verdict = self.read(file, context)
         except OSError as error:
-            return Verdict("missing", f"{self.path} cannot be read: {error.strerror}", self.write_it())
+            return Verdict("missing", f"{self.path} cannot be read: {error.strerror}", f"Make {self.path} readable.")
         if verdict.passed and (stale := context.staleness(self.path, self.fresh)):
             return Verdict("weak", f"{self.path} is not fresh: {stale}", self.write_it("an old file"))
         return verdict
@@ -80,7 +82,7 @@ class File(PathCheck):
 
     @property
     def shape(self) -> str:
-        return f"a file that contains `{self.contains}`" if self.contains else "the file, with real content,"
+        return f"text that contains `{self.contains}`" if self.contains else "real content"
 
     def read(self, file: Path, context: CheckContext) -> Verdict:
         if self.contains is None:
@@ -89,4 +91,5 @@ class File(PathCheck):
             return Verdict("proved", f"{self.file} contains `{self.contains}`")
         if not self.contains.isascii() and holds(file, "\N{REPLACEMENT CHARACTER}"):
             return Verdict("missing", f"{self.file} is not UTF-8 text", f"Save {self.file} as UTF-8.")
-        return Verdict("contradicted", f"{self.file} does not contain `{self.contains}`", self.write_it(start_of(file)))
+        action = f"{self.file} exists. Add `{self.contains}` to it."
+        return Verdict("contradicted", f"{self.file} does not contain `{self.contains}`", action)
