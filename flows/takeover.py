@@ -35,6 +35,7 @@ def take_over(context: Context) -> None:
         admit.secure(context, store.baseline)
     if cursor.effort.pending:
         store.save(close_interrupted_run(context, cursor, _INTERRUPTED))
+    context.site.take_users_edits()
     store.restamp(context.workspace)
     release(store)
 

@@ -126,6 +126,17 @@ def test_unproved_work_has_a_branch_of_its_own_which_a_later_checkout_does_not_o
     assert shop.sh("git for-each-ref --format='%(refname):notes' refs/heads/donewhen | xargs git show") == "two\none\n"
 
 
+def test_the_users_edits_reach_the_checkout_only_when_they_are_taken(shop):
+    shop.write({"tasks.md": "- [ ] One\n"})
+    with at_work(shop, "true", tasks="tasks.md") as (first, _):
+        shop.write({"tasks.md": "- [ ] Two\n"}).goal(f"cd {shop.root}", tasks="tasks.md")
+        second = site_of(load(shop.goal_file), to_run=True)
+        assert second.file.goal.checks[0].script == f"cd {first.file.root}"
+        assert load(first.file.path).goal == first.file.goal and "One" in (first.file.root / "tasks.md").read_text()
+        second.take_users_edits()
+        assert load(first.file.path).goal == second.file.goal and "Two" in (first.file.root / "tasks.md").read_text()
+
+
 def test_a_later_shell_is_led_to_the_checkout_too(shop):
     shop.env["PYTHONPATH"] = str(shop.root)
     with at_work(shop, "true") as (site, workspace):

@@ -14,7 +14,7 @@ from donewhen.state.sites.in_place import InPlace
 
 
 def site_of(file: GoalFile, *, to_run: bool = False) -> Site:
-    """Return the site of a goal on this machine. `to_run` brings the user's edits of the goal file to a checkout."""
+    """Return the site of a goal on this machine. With `to_run`, its goal has the user's latest edits."""
     found = checkout.of(file)
     return OnBranch(file, found, to_run=to_run) if found else InPlace(file)
 

@@ -63,6 +63,9 @@ class Site:
         """
         return None
 
+    def take_users_edits(self) -> None:
+        """Bring the user's edits of the goal file and the list here. Only the runner that holds the goal may."""
+
     def fetch(self, refs: str) -> None:
         """Get the commits that an earlier run has kept under `refs`."""
 

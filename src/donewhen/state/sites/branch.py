@@ -13,7 +13,7 @@ from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Goal
 from donewhen.result import Result
 from donewhen.state.sites.base import Site, Subject, Work, no_longer
-from donewhen.state.sites.checkout import Checkout
+from donewhen.state.sites.checkout import GOAL_DIGEST, LIST_DIGEST, Checkout
 from donewhen.state.sites.in_place import holds_only
 from donewhen.state.sites.refs import UNCOMMITTED
 from donewhen.state.sites.secrets import Withheld
@@ -26,10 +26,19 @@ from donewhen.workspace.workspace import Workspace, look_at
 
 class OnBranch(Site):
     def __init__(self, users: GoalFile, checkout: Checkout, *, to_run: bool = False) -> None:
-        super().__init__(checkout.goal_there(users, to_run=to_run))
-        self.users, self.checkout, self.branches = users, checkout, checkout.branches
-        if to_run and (path := task_goals.list_path(users)) and (users.root / path).is_file():
-            checkout.take_edits(users.root / path, "donewhen-list-digest")
+        self._goal_edit = checkout.edit_of(users.path, GOAL_DIGEST) if to_run else None
+        super().__init__(checkout.goal_there(users, to_run=to_run, edit=self._goal_edit))
+        self.users = users
+        self.checkout = checkout
+        self.branches = checkout.branches
+
+    def take_users_edits(self) -> None:
+        if self._goal_edit:
+            self.checkout.take(self._goal_edit)
+        name = task_goals.list_path(self.users)
+        task_list = self.users.root / (name or "")
+        if task_list.is_file() and (edit := self.checkout.edit_of(task_list, LIST_DIGEST)):
+            self.checkout.take(edit)
 
     def environment(self) -> dict[str, str]:
         return self.checkout.environment(process.inherited_environment())

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from donewhen.errors import BusyError, UsageError
 from donewhen.goal.load import STATE_KEY, GoalFile, load
+from donewhen.goal.model import Goal
 from donewhen.proof.baseline.baseline import Acceptance
 from donewhen.state.sites.refs import Branches
 from donewhen.state.sites.secrets import Withheld, is_secret_store
@@ -25,7 +26,19 @@ from donewhen.workspace.copies.paths import PathMap
 from donewhen.workspace.repository import Repository, birthmark
 from donewhen.workspace.workspace import Workspace
 
-_RECORD, _GOAL_DIGEST = "donewhen-checkout.json", "donewhen-goal-digest"
+_RECORD = "donewhen-checkout.json"
+GOAL_DIGEST = "donewhen-goal-digest"
+LIST_DIGEST = "donewhen-list-digest"
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A version of the goal file or the list, which the user goes on editing in their own folder."""
+
+    path: Path
+    content: bytes
+    note: str
+    """The file in the checkout that names the version which was taken last."""
 
 
 @dataclass(frozen=True)
@@ -56,35 +69,48 @@ class Checkout(Stored):
         search = dict.fromkeys([*self.variables["PATH"].split(":"), *env.get("PATH", os.defpath).split(":")])
         return env | self.variables | {"PATH": ":".join(search)}
 
-    def goal_there(self, users: GoalFile, *, to_run: bool) -> GoalFile:
-        """Return the goal as the checkout has it."""
-        root, path = Path(self.folder + str(users.root)), self._place_of(users.path)
+    def goal_there(self, users: GoalFile, *, to_run: bool, edit: Edit | None) -> GoalFile:
+        """Return the goal as the checkout has it, or will have it once it has taken `edit`."""
+        root = Path(self.folder + str(users.root))
+        path = self._place_of(users.path)
         if not root.is_dir():
             raise UsageError(f"this goal's checkout, {root}, is gone. Delete {self.folder} to start anew")
-        if to_run:
-            self.take_edits(users.path, _GOAL_DIGEST)
         try:
-            goal = load(path, users.path.parent).goal
+            goal = self._goal_in(edit) if edit else load(path, users.path.parent).goal
         except UsageError:  # looking at the work, and `reset`, must not hang on what an agent did to the file
             if to_run:
                 raise
             goal = users.goal
         return GoalFile(goal if goal.id == users.goal.id else users.goal, path, root, Path(self.origin), users.path)
 
+    def _goal_in(self, edit: Edit) -> Goal:
+        with scratch_folder() as scratch:
+            file = scratch / edit.path.name
+            file.write_bytes(self._rewritten(edit))
+            return load(file, edit.path.parent).goal
+
     def _place_of(self, users: Path) -> Path:
         return Path(self.folder + str(users)) if users.is_relative_to(self.origin) else Path(self.folder, users.name)
 
-    def take_edits(self, path: Path, note: str) -> None:
-        """Copy a file that the user goes on editing in their own folder, if they have changed it since."""
-        ours, noted, content = self._place_of(path), Path(self.folder, note), path.read_bytes()
-        if ours.exists() and noted.exists() and noted.read_text() == files.content_digest(content):
-            return
+    def _rewritten(self, edit: Edit) -> bytes:
+        return PathMap(self.folder, self.places, os.environ).rewrite(edit.content)
+
+    def edit_of(self, path: Path, note: str) -> Edit | None:
+        """Return the user's version of a file, unless the checkout has taken that one already."""
+        noted = Path(self.folder, note)
+        content = path.read_bytes()
+        if self._place_of(path).exists() and noted.exists() and noted.read_text() == files.content_digest(content):
+            return None
+        return Edit(path, content, note)
+
+    def take(self, edit: Edit) -> None:
+        ours = self._place_of(edit.path)
         if not ours.parent.resolve().is_relative_to(self.folder):
-            raise UsageError(f"{ours.parent} leads out of the checkout, so {path.name} cannot be put there")
+            raise UsageError(f"{ours.parent} leads out of the checkout, so {ours.name} cannot be put there")
         ours.parent.mkdir(parents=True, exist_ok=True)
         ours.unlink(missing_ok=True)
-        ours.write_bytes(PathMap(self.folder, self.places, os.environ).rewrite(content))
-        noted.write_text(files.content_digest(content))
+        ours.write_bytes(self._rewritten(edit))
+        Path(self.folder, edit.note).write_text(files.content_digest(edit.content))
 
     def remove(self) -> None:
         Path(self.folder, _RECORD).unlink(missing_ok=True)  # first, so that half a checkout is none
@@ -186,7 +212,7 @@ def make(file: GoalFile) -> Checkout:
     folder.mkdir(0o700, parents=True)
     try:
         checkout = _filled(str(folder), file, repository)
-        checkout.take_edits(file.path, _GOAL_DIGEST)
+        checkout.take(Edit(file.path, file.path.read_bytes(), GOAL_DIGEST))
         for key in (file.root / ".donewhen").glob(f"*/{STATE_KEY}"):  # what their agents did has been copied too
             Path(f"{folder}{key.parent}").mkdir(parents=True, exist_ok=True)
             Path(f"{folder}{key}").write_bytes(key.read_bytes())
