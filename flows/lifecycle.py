@@ -14,8 +14,9 @@ from prefect.states import Completed, Failed
 
 from donewhen.errors import DonewhenError, UsageError
 from donewhen.result import NotProved, Result
+from donewhen.state.prefect.api import open_api
 from donewhen.state.prefect.embedded import describe_failure
-from donewhen.state.prefect.store import Store, open_api, store_of
+from donewhen.state.prefect.store import Store, store_of
 from donewhen.state.sites import open_site
 from donewhen.system import text
 from donewhen.system.observer import observer

@@ -9,6 +9,7 @@ from prefect.types.entrypoint import EntrypointType
 from donewhen.errors import UsageError
 from donewhen.flows import completion_audit, drain_inbox, goal_loop
 from donewhen.goal.load import GoalFile
+from donewhen.system import cancel
 
 
 def deployments(file: GoalFile, audit_cron: str | None, drain_cron: str | None) -> list[Any]:
@@ -36,4 +37,4 @@ def _schedules(cron: str | None) -> list[CronSchedule]:
 
 
 def serve_forever(served: list[Any]) -> None:
-    prefect.serve(*served, print_starting_message=False)
+    cancel.run_async(prefect.aserve(*served, print_starting_message=False))

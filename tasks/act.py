@@ -22,7 +22,7 @@ from donewhen.report.envelope import Brief, envelope
 from donewhen.state.loop import checklist
 from donewhen.state.loop.cursor import Cursor
 from donewhen.state.loop.decide import overspent
-from donewhen.system import files, text, warden
+from donewhen.system import cancel, files, text, warden
 from donewhen.system.observer import observer
 from donewhen.tasks.context import Context
 from donewhen.tasks.step import Step, say, warn
@@ -166,7 +166,7 @@ def wait(context: Context, seconds: float, why: str) -> float:
         if second % 5 == 0 and is_asked_to_stop(context):
             return seconds - left
         observer().show(f"{why} · {text.duration(round(left))} left")
-        time.sleep(min(left, 1))
+        cancel.sleep(min(left, 1))
     return seconds
 
 

@@ -15,7 +15,8 @@ START = "SessionStart"
 
 
 def main(goal: str, home: str, seconds: str) -> None:
-    event, note = json.loads(sys.stdin.buffer.read().decode(errors="replace")), SessionFiles(Path(home))
+    event = json.loads(sys.stdin.buffer.read().decode(errors="replace"))
+    note = SessionFiles(Path(home))
     in_an_action = any(name.startswith("DONEWHEN_INSIDE_") for name in os.environ)
     if (
         in_an_action
@@ -30,13 +31,17 @@ def main(goal: str, home: str, seconds: str) -> None:
         return
     with open(os.dup(1), "w") as out:
         os.dup2(2, 1)  # any other text on stdout would void the answer
-        from donewhen.interrupt import catch_signals
+        from donewhen.system import cancel
 
-        catch_signals(deadline=int(seconds))
         gc.set_threshold(300_000)  # importing makes many objects and no garbage
-        from donewhen.cli.hook_answer import judge
+        answer = cancel.run_until_signalled(lambda: _judge(Path(goal), note, event), deadline=int(seconds))
+        print(json.dumps(answer), file=out)
 
-        print(json.dumps(judge(Path(goal), note, event)), file=out)
+
+def _judge(goal: Path, note: SessionFiles, event: dict[str, object]) -> dict[str, str]:
+    from donewhen.cli.hook_answer import judge
+
+    return judge(goal, note, event)
 
 
 if __name__ == "__main__":

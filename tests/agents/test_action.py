@@ -9,9 +9,12 @@ from donewhen import Goal
 from donewhen.agents import Custom, idle, message
 from donewhen.agents.action import Action, run_agent
 from donewhen.agents.base import Setting
-from donewhen.agents.handshake import Ending
+from donewhen.agents.consult import Allowance, Consultations
+from donewhen.agents.handshake import Ending, without_signals
+from donewhen.proof.planning.prompt import prompt
 from donewhen.system.place import Place
 from donewhen.system.sandbox import Sandbox, best_kind
+from support import unconfined
 
 
 @pytest.fixture
@@ -73,6 +76,35 @@ def test_signals_count_only_at_the_end(said, no_test, disputes):
     ending = Ending("RECORD")
     ending.hear(said.encode() + b"\n")
     assert (ending.no_test, ending.disputes) == (no_test, disputes)
+
+
+@pytest.mark.parametrize(
+    ("said", "reason"), [("**TESTS FIRST:** red\nDISPUTE: a: no", "red"), ("TESTS FIRST: red\nOr not.", None)]
+)
+def test_tests_first_counts_only_at_the_end(act, said, reason):
+    assert act(f"echo '{said}'").tests_first == reason
+
+
+def test_the_account_is_the_masked_message_less_its_signals(act, monkeypatch):
+    monkeypatch.setenv("SOME_TOKEN", "made-up-value")
+    action = act(r"printf 'Fixed made-up-value.\r\n\r\n  - one\n\nNO TEST: prose\n\nDISPUTE: a: no\n'")
+    assert action.account == "Fixed ***.\n\n  - one"
+
+
+def test_the_account_lacks_the_record():
+    assert without_signals("Done.\nTESTS FIRST: red\nRECORD\n", "RECORD") == "Done."
+
+
+def test_a_long_account_is_cut(act):
+    assert act("printf 'é%.0s' {1..3000}").account == "é" * 1999 + "…"
+
+
+def test_a_consulted_agent_gets_only_the_objective_unmasked(tmp_path, monkeypatch):
+    monkeypatch.setenv("SOME_TOKEN", "made-up-value")
+    words = prompt("Rename made-up-value.\n", None, held_out=False, attempt=2, objection="It printed made-up-value.")
+    Consultations(Allowance(tokens=1)).ask(Custom(run="cat > got"), unconfined(tmp_path, os.environ), words, tmp_path)
+    got = (tmp_path / "got").read_text()
+    assert "Rename made-up-value." in got and "It printed ***." in got
 
 
 def test_signals_reach_the_action_and_are_stored(act):

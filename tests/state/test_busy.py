@@ -1,30 +1,31 @@
-import asyncio
-
 import httpx
 import pytest
-from prefect.client.base import PrefectHttpxAsyncClient, PrefectHttpxSyncClient
-from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
 
-from donewhen.state.prefect import busy
+from donewhen.state.prefect import api
 
 
-def ask(kind, answers):
-    """Send one request with none of Prefect's own retries. Each time that it arrives, it takes one of `answers`."""
-    busy.repeat_refused_requests()
-    client = kind(transport=httpx.MockTransport(lambda request: answers.pop(0)), raise_on_all_errors=False)
-    with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}):
-        reply = client.post("http://127.0.0.1/api/variables/", json={})
-        return (asyncio.run(reply) if asyncio.iscoroutine(reply) else reply).status_code
+@pytest.fixture(autouse=True)
+def no_pauses(monkeypatch):
+    monkeypatch.setattr(api.time, "sleep", lambda seconds: None)
 
 
-@pytest.mark.parametrize("kind", [PrefectHttpxSyncClient, PrefectHttpxAsyncClient])
-class TestABusyServer:
-    def test_is_asked_again(self, kind):
-        assert ask(kind, [httpx.Response(code) for code in (503, 503, 201)]) == 201
+def ask(answers, url="http://127.0.0.1/api/variables/"):
+    """Send one request. Each time that it arrives, it takes one of `answers`."""
+    client = httpx.Client(transport=httpx.MockTransport(lambda request: answers.pop(0)), auth=api.RepeatWhenBusy())
+    return client.post(url, json={})
 
-    def test_is_left_to_prefect_if_it_names_a_time(self, kind):
-        assert ask(kind, [httpx.Response(503, headers={"Retry-After": "30"}), httpx.Response(201)]) == 503
 
-    def test_is_left_to_prefect_if_it_stays_busy(self, kind, monkeypatch):
-        monkeypatch.setattr(busy, "_PAUSES", [0, 0])
-        assert ask(kind, [httpx.Response(code) for code in (503, 503, 201)]) == 503
+def test_a_busy_server_is_asked_again():
+    assert ask([httpx.Response(code) for code in (503, 503, 201)]).status_code == 201
+
+
+def test_a_server_that_names_a_time_is_left_to_prefect():
+    assert ask([httpx.Response(503, headers={"Retry-After": "30"}), httpx.Response(201)]).status_code == 503
+
+
+def test_a_server_that_stays_busy_is_left_to_prefect():
+    assert ask([httpx.Response(503) for _ in range(100)]).status_code == 503
+
+
+def test_a_password_in_the_address_is_still_sent():
+    assert ask([httpx.Response(201)], "http://a:b@127.0.0.1/").request.headers["Authorization"] == "Basic YTpi"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from donewhen.agents import message
 from donewhen.agents.base import Agent, Setting, Trouble, Usage
-from donewhen.agents.handshake import Ending
+from donewhen.agents.handshake import Ending, without_signals
 from donewhen.agents.idle import IdleClock
 from donewhen.system import files, process, text
 from donewhen.system.output import Lines, Log
@@ -37,12 +37,16 @@ class Action(Stored):
     """The reason, if the last message ended with `BLOCKED: <reason>`."""
     no_test: str | None = None
     """The reason, if the last message ended with `NO TEST: <reason>`."""
+    tests_first: str | None = None
+    """The reason, if the last message ended with `TESTS FIRST: <reason>`."""
     disputes: tuple[str, ...] = ()
     """The text after `DISPUTE:` in each such line at the end of the last message."""
     message: str = ""
     """The end of the last message, on one line."""
     headline: str = ""
     """The first sentence of the last message."""
+    account: str = ""
+    """The start of the last message, masked and with its line breaks, less its signal lines and the record."""
     last_line: str = ""
     warning: str | None = None
     usage: Usage = field(default_factory=Usage)
@@ -151,9 +155,11 @@ def run_agent(
         remedy=remedy,
         blocked=ending.blocked,
         no_test=ending.no_test,
+        tests_first=ending.tests_first,
         disputes=ending.disputes,
         message=ending.message,
         headline=message.headline(last_message),
+        account=message.opening(without_signals(last_message, record)),
         last_line=text.one_line(ending.last_line, 160),
         warning=" ".join(filter(None, (session.refused_write, session.warning))) or None,
         trouble=session.trouble,

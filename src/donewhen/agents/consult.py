@@ -9,7 +9,7 @@ from pathlib import Path
 
 from donewhen.agents.action import Action, run_agent
 from donewhen.agents.base import Agent, Setting, Usage
-from donewhen.system import files, text
+from donewhen.system import cancel, files, text
 from donewhen.system.place import Place
 
 LONGEST_ANSWER = 200_000
@@ -69,7 +69,10 @@ class Consultations:
         read_only: bool = False,
         seconds: float = float("inf"),
     ) -> Reply:
-        """Ask, and wait if the agent is rate-limited. `desk` is a folder outside the copy that it may write in."""
+        """Ask, and wait if the agent is rate-limited. `desk` is a folder outside the copy that it may write in.
+
+        The prompt is given as it is. `templates.render` has masked all of it but the objective.
+        """
         deadline = time.monotonic() + min(self._allowance.wait, self._seconds_left)
         for tries in itertools.count(1):
             if self.is_spent:
@@ -80,7 +83,7 @@ class Consultations:
             if not pause:
                 break
             self._show(f"{reply.action.agent} · waiting {text.duration(pause)}: {reply.failure}")
-            time.sleep(pause)
+            cancel.sleep(pause)
         return reply
 
     def _ask_once(self, agent: Agent, place: Place, prompt: str, desk: Path, read_only: bool, seconds: float) -> Reply:
@@ -94,7 +97,7 @@ class Consultations:
             self._show(" · ".join(filter(None, [action.agent, text.one_line(activity)])))
             return "the budget is spent" if self.is_spent else None
 
-        files.write_whole(envelope, text.safe(prompt))
+        files.write_whole(envelope, prompt)
         files.remove(usage)
         place = place.confined(place.sandbox.writing(desk))
         place = place.with_variables({"DONEWHEN_ENVELOPE": str(envelope), "DONEWHEN_USAGE": str(usage)})

@@ -1,17 +1,28 @@
-"""Reads how an agent's answer ends: with the record, or with lines of `BLOCKED:`, `NO TEST:` and `DISPUTE:`."""
+"""Reads how an agent's answer ends: with the record, or with signal lines such as `BLOCKED: <reason>`."""
 
 import re
 
 from donewhen.system import text
 
 # Models dress such a line in Markdown: as a list item, a quotation, code or bold text.
-_SIGNAL = re.compile(r"[\s\ufeff*_`#>-]*(?:\d+\. [*_`]*)?(BLOCKED|NO TEST|DISPUTE)[*_]*:(?:[*_]+(?!\S))?(.*)")
+_SIGNAL = re.compile(
+    r"[\s\ufeff*_`#>-]*(?:\d+\. [*_`]*)?(BLOCKED|NO TEST|TESTS FIRST|DISPUTE)[*_]*:(?:[*_]+(?!\S))?(.*)"
+)
 _QUOTES = str.maketrans("“”„‘’'", '""""""')
 _KEPT = 32_000
 
 
 def fill(record: str, run_id: str, snapshot_id: str) -> str:
     return record.replace("{run_id}", run_id).replace("{snapshot_id}", snapshot_id)
+
+
+def without_signals(message: str, record: str | None) -> str:
+    """Return a masked message less the record, and less the signal lines that close it."""
+    masked_record = record and text.safe(record).strip()
+    lines = [line.rstrip() for line in message.split("\n") if line.strip() != masked_record]
+    while lines and (not lines[-1] or _SIGNAL.fullmatch(lines[-1])):
+        lines.pop()
+    return "\n".join(lines).strip("\n")
 
 
 def _loosely(line: str) -> str:
@@ -58,6 +69,11 @@ class Ending:
     @property
     def no_test(self) -> str | None:
         reasons = self._signalled("NO TEST")
+        return _reason(reasons[-1]) if reasons else None
+
+    @property
+    def tests_first(self) -> str | None:
+        reasons = self._signalled("TESTS FIRST")
         return _reason(reasons[-1]) if reasons else None
 
     @property

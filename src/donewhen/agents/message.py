@@ -1,4 +1,4 @@
-"""Keeps an agent's last message for people: whole, and as one sentence."""
+"""Keeps an agent's last message for people: whole, shortened, and as one sentence."""
 
 import re
 
@@ -7,6 +7,8 @@ from donewhen.system.output import Log
 
 LONGEST = 200_000
 """In bytes. A longer message loses its middle."""
+LONGEST_OPENING = 2000
+"""In characters."""
 
 _FENCE = re.compile(r"`{3,}(?=[^`]*$)|~{3,}")
 _TITLE = re.compile(r"#{1,6}\s.*|\*\*[^*.!?]+\*\*:?")
@@ -21,6 +23,11 @@ def whole(log: Log) -> str:
     if len(said.encode()) <= LONGEST:
         return said
     return f"{text.head(said, LONGEST // 2)}\n\n[The middle is left out.]\n\n{text.tail(said, LONGEST // 2)}"
+
+
+def opening(message: str) -> str:
+    """Return the message, or its start if it is long."""
+    return message if len(message) <= LONGEST_OPENING else message[: LONGEST_OPENING - 1].rstrip() + "…"
 
 
 def headline(message: str) -> str:

@@ -4,9 +4,9 @@ import importlib
 import sys
 
 from donewhen.errors import UsageError
-from donewhen.interrupt import interruptible
 from donewhen.state.database import Database
 from donewhen.state.prefect import launch
+from donewhen.system import cancel
 
 _GROUPS = {
     "Write a goal": ["demo.demo", "init.init", "plan.plan", "check.check"],
@@ -55,6 +55,7 @@ def _dispatch(wanted: str) -> int:
                 module, _, function = command.partition(".")
                 found = getattr(importlib.import_module(f"{__name__}.{module}"), function)
                 app.command(found, name=_name(command), group=group, sort_key=order)
+    cancel.check()
     try:
         return int(app(exit_on_error=False) or 0)
     except cyclopts.CycloptsError:
@@ -68,8 +69,7 @@ def main() -> int:
     try:
         if wanted in _RUN_A_FLOW and Database.found():
             launch.for_this_process(lasting=False)  # its start is the longest wait
-        with interruptible():
-            return _dispatch(wanted)
+        return _dispatch(wanted)
     except Exception as error:
         from donewhen.cli.exits import EXIT_CODES, explain
         from donewhen.report.console import console

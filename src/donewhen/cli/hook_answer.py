@@ -10,24 +10,23 @@ from donewhen.agents.hooks import HOOKS
 from donewhen.cli.connection import connected
 from donewhen.cli.exits import explain
 from donewhen.goal.load import load
-from donewhen.interrupt import Interrupted, interruptible
 from donewhen.report.markdown import spending
 from donewhen.result import NotProved, Result
 from donewhen.state.session_files import SessionFiles
 from donewhen.system import text
+from donewhen.system.cancel import Interrupted
 
 
 def judge(goal: Path, note: SessionFiles, event: dict[str, Any]) -> dict[str, str]:
     """Only a retry blocks. However else it ends, the agent may stop, and the hook stands aside from then on."""
     said = next((event[hooks.said] for hooks in HOOKS.values() if event.get(hooks.said)), "")
     try:
-        with interruptible():
-            os.chdir(goal.parent)  # Prefect reads settings from the current folder, which follows the agent's `cd`
-            file = replace(load(note.approved(goal), goal.parent), path=goal)
-            with connected(session=note.folder.parent):
-                from donewhen.flows.attached import session_beat
+        os.chdir(goal.parent)  # Prefect reads settings from the current folder, which follows the agent's `cd`
+        file = replace(load(note.approved(goal), goal.parent), path=goal)
+        with connected(session=note.folder.parent):
+            from donewhen.flows.attached import session_beat
 
-                result = session_beat(file, note, event["session_id"], text.printable(said))
+            result = session_beat(file, note, event["session_id"], text.printable(said))
         if result.outcome == "running":
             envelope = file.reports / "beats" / str(result.iteration + 1) / "envelope.md"
             note.session.touch()

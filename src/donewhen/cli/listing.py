@@ -23,7 +23,7 @@ def _source() -> Iterator[Source]:
         yield database
         return
     with connected():
-        from donewhen.state.prefect.store import open_api
+        from donewhen.state.prefect.api import open_api
 
         with open_api() as api:
             yield api

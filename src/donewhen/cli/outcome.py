@@ -8,13 +8,13 @@ from rich.console import Console
 
 from donewhen.cli.exits import EXIT_CODES, explain
 from donewhen.errors import ApprovalError, DonewhenError, UsageError
-from donewhen.interrupt import Interrupted, interruptible
 from donewhen.report.console import console
 from donewhen.report.terminal import Terminal, as_argument, next_commands, print_result
 from donewhen.result import Result
 from donewhen.state.sites import site_of
 from donewhen.state.sites.base import Site
 from donewhen.system import text
+from donewhen.system.cancel import Interrupted
 from donewhen.system.observer import set_observer
 
 
@@ -30,8 +30,7 @@ def conclude(
     file, terminal = site.file, Terminal()
     set_observer(terminal)
     try:
-        with interruptible():
-            result, code = work(terminal)
+        result, code = work(terminal)
     except UsageError:
         raise
     except (Exception, Interrupted) as error:

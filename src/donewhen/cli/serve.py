@@ -8,7 +8,6 @@ from donewhen.cli.arguments import GOAL, GoalPath
 from donewhen.cli.connection import connected
 from donewhen.errors import UsageError
 from donewhen.goal.load import load
-from donewhen.interrupt import interruptible
 from donewhen.report.terminal import Terminal
 
 
@@ -20,7 +19,8 @@ def serve(
     drain_cron: Annotated[str | None, Parameter(help="When to drain the inbox.")] = None,
 ) -> None:
     """Register this goal's deployments, and run them until interrupted."""
-    file, terminal = load(goal), Terminal()
+    file = load(goal)
+    terminal = Terminal()
     if drain_cron and not file.goal.inbox:
         raise UsageError(f"--drain-cron needs an `inbox` in {goal}")
     from donewhen.flows.serving import deployments, serve_forever
@@ -32,5 +32,4 @@ def serve(
             terminal.say(
                 f"No Prefect server is configured, so this is one of its own. Its password is {server.password}"
             )
-        with interruptible():  # Prefect answers Ctrl-C by returning
-            serve_forever(served)
+        serve_forever(served)

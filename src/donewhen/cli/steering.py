@@ -1,7 +1,6 @@
 """`donewhen tell`, `stop` and `log --follow`, for a goal that is running here or on a worker."""
 
 import contextlib
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -18,7 +17,7 @@ from donewhen.report.terminal import as_argument, print_result
 from donewhen.state.reader import Reader
 from donewhen.state.sites import site_of
 from donewhen.state.sites.clone import OnAWorker
-from donewhen.system import text
+from donewhen.system import cancel, text
 from donewhen.workspace.git import Git
 
 if TYPE_CHECKING:
@@ -98,4 +97,4 @@ def follow(goal: Path, repo: str) -> None:
             if claim and claim.value.get("activity", "") not in ("", activity):
                 activity = claim.value["activity"]
                 out.print(f"  … {text.one_line(activity)}", style="dim")
-            time.sleep(1)
+            cancel.sleep(1)

@@ -45,7 +45,7 @@ def tick(file: GoalFile, keys: Collection[str]) -> None:
         name, before, {task.id: True for key, task in by_key(found).items() if key in keys}, found.tag
     )
     if content != before:
-        files.replace_content(path, content)
+        files.write_whole(path, content)
 
 
 def for_the_list(file: GoalFile) -> GoalFile:

@@ -18,7 +18,7 @@ from donewhen.report.console import console, print_markdown
 from donewhen.report.markdown import spending
 from donewhen.result import Disputed, Result
 from donewhen.state.loop.cursor import STOPS
-from donewhen.system import text
+from donewhen.system import cancel, text
 from donewhen.system.observer import Observer
 
 _STYLES = {"proved": "green", "idle": "green", "weak": "yellow", "missing": "yellow", "new": "", "running": "cyan"}
@@ -69,7 +69,7 @@ class Terminal(Observer):
         if not sys.stdin or not sys.stdin.isatty():
             return False
         self.console.print(f"\n{question} [y/N] ", end="", style="bold")
-        return sys.stdin.readline().strip().lower() in ("y", "yes")
+        return cancel.read_line(sys.stdin).strip().lower() in ("y", "yes")
 
     def say(self, message: str) -> None:
         self.console.print(message)

@@ -2,18 +2,16 @@
 
 import contextlib
 import json
-import os
 import re
 import shlex
-import shutil
 import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
 from donewhen.agents.hooks import HOOKS
 from donewhen.errors import UsageError
 from donewhen.goal.load import GoalFile
+from donewhen.system import files
 
 DEADLINE, GRACE = 3600, 120
 """The hook ends its own audit after so many seconds, and has a few more to say so before the agent ends it."""
@@ -122,13 +120,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _write(path: Path, content: bytes) -> None:
-    """Whole or not at all. Settings may hold secrets, so the mode stays, and a new file is private. A link stays."""
+    """Write the file that `path` leads to. Settings may hold secrets, so a new file is private."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        partial = Path(folder, path.name)
-        partial.touch(0o600)
-        partial.write_bytes(content)
-        if path.exists():
-            shutil.copymode(path, partial)
-        os.replace(partial, path)
+    files.write_whole(path, content, new_mode=0o600)

@@ -1,11 +1,13 @@
 """Small file operations that the rest share."""
 
+import contextlib
 import hashlib
 import itertools
 import json
 import os
 import re
 import shutil
+import stat
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -17,10 +19,10 @@ LARGEST = 100_000_000
 def stamp(path: Path | str) -> str | None:
     """Changes whenever the file is written, even with the same bytes. None if it is absent."""
     try:
-        stat = os.stat(path)
+        status = os.stat(path)
     except OSError:
         return None
-    return f"{stat.st_ino}:{stat.st_size}:{stat.st_mtime_ns}"
+    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"
 
 
 def file_digest(path: Path | str) -> str:
@@ -36,22 +38,19 @@ def digest(value: Any, size: int = 16) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:size]
 
 
-def write_whole(path: Path, content: str) -> None:
-    """Readers see the old content or the new, never half of it."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        partial.write_text(content, encoding="utf-8", errors="replace")
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+def write_whole(path: Path, content: str | bytes, *, new_mode: int = 0o666) -> None:
+    """Write a file so that readers see the old content or the new, never half of it.
 
-
-def replace_content(path: Path, content: bytes) -> None:
-    """Give a file of the user's new bytes, all at once. Its mode stays."""
-    partial = path.with_name(f".{path.name}.donewhen")
+    A file that exists keeps its mode. A link is replaced, and not followed.
+    """
+    data = content.encode(errors="replace") if isinstance(content, str) else content
+    partial = path.with_name(f".donewhen-{os.urandom(8).hex()}")
     try:
-        partial.write_bytes(content)
-        shutil.copymode(path, partial)
+        with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, new_mode), "wb") as file:
+            with contextlib.suppress(FileNotFoundError):
+                if stat.S_ISREG(old_mode := path.lstat().st_mode):
+                    os.fchmod(file.fileno(), stat.S_IMODE(old_mode))
+            file.write(data)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -19,7 +19,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from donewhen.errors import DonewhenError
-from donewhen.system import text, warden
+from donewhen.system import cancel, text, warden
 from donewhen.system.output import Log, Sink
 from donewhen.system.place import Place
 from donewhen.system.sandbox import Sandbox
@@ -86,7 +86,9 @@ def run(
 
     Without `stderr`, both streams go to `stdout`. `marker` is a NAME=VALUE by which `warden.sweep` finds strays.
     Raises DonewhenError if the warden or the sandbox failed, since how the command fared is then not known.
+    Raises Interrupted if the work is cancelled, once the process has ended.
     """
+    cancel.check()
     marker = marker or f"DONEWHEN_PROCESS_{uuid.uuid4().hex}=1"
     name, _, value = marker.partition("=")
     started = ticked = time.monotonic()
@@ -106,6 +108,7 @@ def run(
 
     with open(ours, "wb") as lifeline, open(our_receipt, "rb", 0) as receipt, selectors.DefaultSelector() as selector:
         with open(theirs, "rb"), open(their_receipt, "wb"), stdin.open("rb") as source:
+            # Bubblewrap dies with the thread that starts it, so this thread must be the one that waits.
             process = subprocess.Popen(
                 [*start, *orders, "--", *map(place.translate, argv)],
                 cwd=place.root,
@@ -122,6 +125,7 @@ def run(
                     selector.register(pipe, selectors.EVENT_READ, sink)
             try:
                 while _pump(selector, process):
+                    cancel.check()
                     if not stopped and (now := time.monotonic()) - ticked >= min(_TICK, timeout):
                         ticked = now
                         if stopped := TIMED_OUT if now - started >= timeout else tick():
@@ -134,6 +138,8 @@ def run(
         has_reported = receipt.read(1)
     if not has_reported:
         warden.sweep(marker)
+    cancel.check()  # the same signal may have reached the command, whose exit then says nothing
+    if not has_reported:
         cause = text.one_line(text.last_line(text.safe(bytes(ending))))
         if process.returncode < 0:
             cause = f"it was killed by signal {-process.returncode}"

@@ -21,5 +21,10 @@ def _template(package: str, name: str) -> "jinja2.Template":
 
 
 def render(package: str | None, name: str, **facts: object) -> str:
-    """Return a template of that package, filled in and with secrets masked."""
-    return text.safe(_template(package, name).render(facts)) + "\n"
+    """Return a template of that package, filled in. Secrets are masked, except in the fact named `objective`."""
+    filled = text.printable(_template(package, name).render(facts))
+    objective = text.printable(str(facts.get("objective", ""))).strip()
+    if text.safe(objective) == objective:
+        return text.safe(filled) + "\n"
+    before, kept, after = filled.partition(objective)
+    return text.safe(before) + kept + text.safe(after) + "\n"

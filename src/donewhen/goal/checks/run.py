@@ -23,7 +23,7 @@ from donewhen.goal.runners.report import Report
 from donewhen.goal.runners.tools import TOOLS
 from donewhen.goal.runners.trace import CommandTrace
 from donewhen.options import OptionError
-from donewhen.system import files, noise, patterns, process, shell, text
+from donewhen.system import cancel, files, noise, patterns, process, shell, text
 from donewhen.system.output import Ends, Lines, Log
 from donewhen.system.place import Place
 
@@ -117,7 +117,7 @@ def _run_until_known(context: CheckContext, checks: list[CommandCheck]) -> Ran:
     started, timeout, pause = time.monotonic(), max(check.timeout for check in checks), 0.5
     ran = _run(context, checks, timeout)
     while ran.exit.code == process.TRY_LATER and (left := timeout - (time.monotonic() - started) - pause) > 0:
-        time.sleep(pause)
+        cancel.sleep(pause)
         pause = min(pause * 1.5, 15)
         again = _run(context, checks, left)
         if again.exit.stopped:  # there was too little time left for an answer

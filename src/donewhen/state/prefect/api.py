@@ -4,25 +4,42 @@ import contextlib
 import json
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Generator, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx
-from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.orchestration import SyncPrefectClient, get_client
 
 from donewhen.errors import BusyError
-from donewhen.state.prefect import busy
 from donewhen.state.records import FORMAT, Record
 
 VERSIONS_KEPT = 3
 _VERSIONS_SEEN = 20
 """How many versions a save reads back, and so can have pruned."""
 _PRUNING_TIME = 20
+_PAUSES = [0.015 * tries for tries in range(1, 20)]
+"""Fewer than 20, since httpx counts each repeat as a redirect."""
 
-busy.repeat_refused_requests()
+
+class RepeatWhenBusy(httpx.Auth):
+    """Repeats a request at once if it is answered with 503, as a server on SQLite does whenever two writes meet.
+
+    Prefect's own retries, which sleep for two seconds or more, still follow. This is httpx's hook for sending a request
+    again: a transport of our own would lose the user's proxies and Prefect's settings for TLS.
+    """
+
+    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+        if request.url.userinfo:  # httpx does this only for a client with no hook
+            request = next(httpx.BasicAuth(request.url.username, request.url.password).auth_flow(request))
+        response = yield request
+        for pause in _PAUSES:
+            if response.status_code != 503 or "Retry-After" in response.headers:
+                return
+            time.sleep(pause)
+            response = yield request
 
 
 @dataclass(frozen=True)
@@ -111,3 +128,10 @@ class Api:
         needed = {id for kept in keep for id in kept.value["parts"].values()}
         for id in set(version.value.get("parts", {}).values()) - needed:
             self._delete(f"/artifacts/{id}")
+
+
+@contextlib.contextmanager
+def open_api() -> Iterator[Api]:
+    """Open a client of our own. Having connected once, it waits out an outage of about a minute."""
+    with get_client(httpx_settings={"auth": RepeatWhenBusy()}, sync_client=True) as client:
+        yield Api(client)

@@ -18,7 +18,7 @@ from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, get_curre
 
 from donewhen.errors import DonewhenError
 from donewhen.state.prefect.launch import Launched, failed_start
-from donewhen.system import process, text
+from donewhen.system import cancel, process, text
 
 _START_TIMEOUT = 300
 
@@ -42,12 +42,8 @@ def describe_failure(error: httpx.HTTPError) -> str:
 
 def _load_prefect(*, quiet: bool) -> None:
     """When quiet, Prefect's log still goes to its server."""
-    import prefect.main  # sets up the handlers
-    import prefect.utilities.engine
+    import prefect.main  # noqa: F401  # sets up the handlers
 
-    # A flow installs this handler for as long as it runs. Prefect's own raises only once, and that can get lost.
-    if callable(ours := signal.getsignal(signal.SIGTERM)):
-        prefect.utilities.engine._prefect_sigterm_handler = ours  # type: ignore[assignment]
     for name in ("", "prefect", "prefect._internal", "prefect.flow_runs", "prefect.task_runs") if quiet else ():
         for handler in logging.getLogger(name).handlers:
             if isinstance(handler, logging.StreamHandler):
@@ -79,6 +75,7 @@ def server(launch: Callable[[], Launched], *, quiet: bool, has_ui: bool) -> Iter
         try:
             with prefect.get_client(sync_client=True) as client:  # says at once what is wrong, before a flow run exists
                 client.read_variable_by_name("donewhen")
+            cancel.check()
             yield found
         except httpx.HTTPError as error:
             raise DonewhenError(describe_failure(error)) from None
@@ -96,6 +93,11 @@ def _past_proxies(address: str) -> dict[str, str]:
     return {f"{scheme}_proxy": url.replace("socks://", "socks5://") for scheme, url in proxies.items()}
 
 
+async def _until_ready(launched: Launched) -> None:
+    async with httpx.AsyncClient(timeout=_START_TIMEOUT, trust_env=False) as client:
+        await client.get(f"{launched.address}/api/health")
+
+
 @contextlib.contextmanager
 def _using(launched: Launched, *, quiet: bool) -> Iterator[None]:
     with (
@@ -104,7 +106,7 @@ def _using(launched: Launched, *, quiet: bool) -> Iterator[None]:
     ):
         _load_prefect(quiet=quiet)  # slow, so do it while the server starts
         try:
-            httpx.get(f"{launched.address}/api/health", timeout=_START_TIMEOUT, trust_env=False)
+            cancel.run_async(_until_ready(launched))
         except httpx.HTTPError:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(launched.pid, signal.SIGKILL)

@@ -7,7 +7,6 @@ import time
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _PATIENCE, _PAUSE = 10, 0.05
-_USED = ("/variables", "/artifacts", "/admin", "/csrf-token", "/logs", "/events", "/flows", "/flow_runs")
 _RECORDER = "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER"
 
 
@@ -22,9 +21,6 @@ def app(*, lasting: bool = True) -> ASGIApp:
         os.environ.setdefault(f"{_RECORDER}_FLUSH_INTERVAL", "1")
     from prefect.server.api import server
 
-    # FastAPI builds each router when a request first passes it, and tries them in this order.
-    ours = [router for prefix in _USED for router in server.API_ROUTERS if router.prefix == prefix]
-    server.API_ROUTERS = (*ours, *(router for router in server.API_ROUTERS if router.prefix not in _USED))  # type: ignore[assignment]
     return patient(server.create_app(ephemeral=not lasting))
 
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from prefect.context import SyncClientContext
 from prefect.settings import get_current_settings
 
 from donewhen.errors import BusyError, DonewhenError, UsageError
@@ -17,7 +16,7 @@ from donewhen.state import processes
 from donewhen.state.inbox.position import Position
 from donewhen.state.loop.cursor import Cursor
 from donewhen.state.predecessors import keys, predecessors
-from donewhen.state.prefect.api import Api
+from donewhen.state.prefect.api import Api, open_api
 from donewhen.state.prefect.claim import Claim
 from donewhen.state.prefect.mailbox import Mailbox
 from donewhen.state.reader import Reader
@@ -126,13 +125,6 @@ class Store(Reader):
         for spool in filter(Path.exists, spools):
             safe = spool.rename(self.home.with_name(f"{self.home.name}-{spool.name}"))
             warn(f"lines that were taken from the inbox and may not have been acknowledged are kept in {safe}")
-
-
-@contextlib.contextmanager
-def open_api() -> Iterator[Api]:
-    """Use the flow's client, if there is one. Having connected once, that waits out an outage of about a minute."""
-    with SyncClientContext.get_or_create() as context:
-        yield Api(context.client)
 
 
 @contextlib.contextmanager
