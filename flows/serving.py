@@ -1,9 +1,10 @@
 """Serves the three deployments for one goal, with no checkout and no work pool."""
 
+import asyncio
 from typing import Any
 
-import prefect
 from prefect.client.schemas.schedules import CronSchedule
+from prefect.runner import Runner
 from prefect.types.entrypoint import EntrypointType
 
 from donewhen.errors import UsageError
@@ -37,4 +38,19 @@ def _schedules(cron: str | None) -> list[CronSchedule]:
 
 
 def serve_forever(served: list[Any]) -> None:
-    cancel.run_async(prefect.aserve(*served, print_starting_message=False))
+    """Run the deployments until the work is cancelled, which raises Interrupted."""
+    cancel.run_async(_serve(served))
+
+
+async def _serve(served: list[Any]) -> None:
+    runner = Runner(pause_on_shutdown=True)
+    for deployment in served:
+        await runner.aadd_deployment(deployment)
+    serving = asyncio.create_task(runner.start())
+    try:
+        await asyncio.shield(serving)
+    except asyncio.CancelledError:
+        if runner.started:  # unlike cancelling its task, this lets the runs in progress save their state
+            await runner.astop()
+            await serving
+        raise

@@ -5,9 +5,10 @@ import pty
 import subprocess
 import sys
 
+import httpx
 import pytest
 
-from support import BIN, SHOP, Project
+from support import BIN, SHOP, Patient, Project, is_alive, until
 
 pytestmark = pytest.mark.served
 
@@ -114,3 +115,16 @@ def test_version_and_completion(tmp_path):
         env=project.env | {"HOME": str(tmp_path), "XDG_DATA_HOME": str(tmp_path)},
     )
     assert "signoff" in next(path for path in tmp_path.rglob("donewhen*") if path.is_file()).read_text()
+
+
+def test_sigterm_ends_serve_and_the_run_that_it_started(repo, server):
+    repo.goal({"file": "out"}, agent='echo $$ > "$SIDE/pid"; exec sleep 600').commit()
+    repo.env |= {"PREFECT_API_URL": server, "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
+    with repo.start("serve") as serving, httpx.Client(base_url=server, transport=Patient(), timeout=60) as api:
+        deployment = until(lambda: api.get("/deployments/name/goal-loop/run").json().get("id"), pause=0.5)
+        run = api.post(f"/deployments/{deployment}/create_flow_run", json={"parameters": {"approve": True}}).json()
+        agent = repo.heard("pid")
+        serving.terminate()
+        assert serving.wait(120) == 143
+        until(lambda: not is_alive(agent))
+        assert api.get(f"/flow_runs/{run['id']}").json()["state_type"] == "CANCELLED"
