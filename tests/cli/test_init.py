@@ -161,3 +161,13 @@ def test_names_the_cause_when_no_test_loads(capsys):
     init("Add sub()")
     assert "No module named 'absent'" in capsys.readouterr().out
     assert goal().checks[0].tests == "pytest -q" and "may_fail" not in Path("goal.yaml").read_text()
+
+
+def test_runs_each_of_a_plans_commands_once_and_says_which_are_red(capsys):
+    commands = "- `echo ran >> runs`\n- `echo no lint; false`\n- `echo ran >> runs`\n"
+    write({"plan.md": f"# Plan\n## Validation Commands\n{commands}### Task 1: Lend\n- [ ] Add lend()\n"})
+    init(tasks=Path("plan.md"), agent=["true"])
+    said = " ".join(capsys.readouterr().out.split())
+    assert "`echo ran >> runs` passes." in said and Path("runs").read_text() == "ran\n"
+    assert "`echo no lint; false` is red already: exit 1: no lint" in said and "take `until-2` out" in said
+    assert [check.script for check in goal().checks] == ["echo ran >> runs", "echo no lint; false"]

@@ -16,6 +16,8 @@ from donewhen.cli import new_goal
 from donewhen.cli.arguments import GOAL
 from donewhen.errors import UsageError
 from donewhen.goal import confinement, lists
+from donewhen.goal.checks.command import Command
+from donewhen.goal.checks.context import CheckContext
 from donewhen.goal.checks.find_suite import FoundSuite, find_suite, runs_known_runner
 from donewhen.goal.lists import TaskList
 from donewhen.goal.model import Limits
@@ -77,7 +79,9 @@ def _tests_check(suite: FoundSuite, fail_to_pass: bool) -> list[str]:
     if "report" in suite.check.stated:
         lines.append(f"  report: {_quoted(suite.check.report)}")
     if fail_to_pass:
-        lines.append("  # A test must show the change. Take this out for a change that keeps behaviour as it is.")
+        lines.append(
+            "  # A test must show the change. Where none can, the agent says why, and the change is read instead."
+        )
         lines.append("  fail_to_pass: true")
     if suite.ran_tests and (red := _red(suite)):
         names = "|".join(re.sub(r"[\\.^$*+?{}\[\]|()]", r"\\\g<0>", title) for title in red)
@@ -113,6 +117,11 @@ def _requirement(id: str, description: str, *lines: str) -> str:
     return f"  - id: {id}\n    description: {_quoted(description)}\n    checks:\n" + "".join(
         f"      {line}\n" for line in lines
     )
+
+
+def _command_requirement(id: str, command: str) -> str:
+    kind = "tests" if runs_known_runner(Path.cwd(), command) else "command"
+    return _requirement(id, f"{command} passes", f"- {kind}: {_quoted(command)}")
 
 
 def suite_requirement(id: str, suite: FoundSuite, *, fail_to_pass: bool) -> str:
@@ -161,6 +170,23 @@ def _find_suite(out: Console) -> FoundSuite | None:
         return find_suite(workspace.root, workspace, place, lambda command: out.print(f"Running `{command}`…"))
 
 
+def _try_commands(out: Console, ids: dict[str, str]) -> None:
+    """Run each of a plan's commands once, and say how it ends. `ids` names the requirement of each."""
+    with look_at(Path.cwd()) as workspace:
+        place = confinement.without_a_goal(workspace, process.inherited_environment())
+        tree = workspace.survey()
+        for command, id in ids.items():
+            named = f"`{text.one_line(command)}`"
+            out.print(f"Running {named}…")
+            check = Command(command=command)
+            verdict = check.judge(CheckContext(workspace, tree, place, [check]))
+            if verdict.passed:
+                out.print(f"{named} passes.")
+            else:
+                out.print(f"{named} is red already: {text.one_line(verdict.evidence)}")
+                out.print(f"  No task is proved until it passes. Mend it first, or take `{id}` out of the goal file.")
+
+
 def _read_list(path: Path) -> TaskList:
     if not files.relative(path.resolve(), Path.cwd()):
         raise UsageError(f"{path} lies outside this folder. A task list is protected and ticked in the workspace")
@@ -187,24 +213,24 @@ def init(
         objective = objective or listed.title or f"Do the tasks in {tasks.name}"
     if not all(words.strip() for words in (objective, *(agent or ()), *(until or ()))):
         raise UsageError("the objective, an agent or a command is empty")
-    goal, objective = output or GOAL, new_goal.read_objective(objective)
+    goal = output or GOAL
+    objective = new_goal.read_objective(objective)
     new_goal.refuse_if_taken(goal)
-    out, notes, requirements = console(stderr=False), [], []
+    out = console(stderr=False)
+    notes = []
     suite = None if until else _find_suite(out)
-    validation = [command for command in listed.commands if not suite or command != suite.check.tests] if listed else []
-    for number, command in enumerate([*(until or ()), *validation], 1):
-        kind = "tests" if runs_known_runner(Path.cwd(), command) else "command"
-        requirements.append(_requirement(f"until-{number}", f"{command} passes", f"- {kind}: {_quoted(command)}"))
     if suite:
         out.print(text.safe("\n".join([*_what_it_saw(suite), *suite.notes])))
+    of_the_plan = [each for each in listed.commands if not suite or each != suite.check.tests] if listed else []
+    ids = {command: f"until-{n}" for n, command in enumerate(dict.fromkeys([*(until or ()), *of_the_plan]), 1)}
+    if of_the_plan:
+        _try_commands(out, {command: ids[command] for command in of_the_plan})
+    requirements = [_command_requirement(id, command) for command, id in ids.items()]
+    if suite:
         requirements.append(suite_requirement("tests", suite, fail_to_pass=True))
-    if not (until or validation) and (suite is None or suite.is_unreadable):
+    if not ids and (suite is None or suite.is_unreadable):
         requirements.append(_requirement("done", objective, "# - command: ./verify.sh", "# - file: report.md"))
         notes.append("No test runner that donewhen can read was found: give the requirement `done` a check.")
-    elif suite and not tasks:
-        notes.append(
-            "The goal demands a test of the change. If behaviour is to stay as it is, take out `fail_to_pass`."
-        )
     agents = agent or new_goal.installed_agents()
     if not agents:
         notes.append("No agent is installed, so the loop will only watch until you add one.")
