@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from donewhen.errors import UsageError
-from donewhen.goal.lists import Task, in_running_order, parse, read, with_ticks
+from donewhen.goal.lists import Task, in_running_order, most_at_once, parse, read, with_ticks
 
 CHECKLIST = """\
 # Shelf
@@ -221,6 +221,96 @@ def test_ralphex_has_a_task_for_each_section_and_its_commands():
     assert parsed(fenced).commands == ("make test",)
 
 
+STEPS = "- [ ] Write the test\n- [ ] See it fail\n"
+
+
+@pytest.mark.parametrize(
+    ("headings", "expected"),
+    [
+        (["## Task 1: a", "## Task 2: b", "## Success criteria"], "1 2"),
+        (["### Task 1: a", "### Task N-1: b", "### Task N: c"], "1 N-1 N"),
+        (["### Task 1: a", "### Task Final: b"], "1 Final"),
+        (["## **Task 1 - a**", "## ✅ Task 2. b", "## Task 3 (later): c", "## TASK 4"], "1 2 3 4"),
+        (["# Task 1: a", "## Its steps", "# Task 2: b"], "1 2"),
+        (["## Iteration 1: a\n### Task 1: b", "#### Task 1.1: c", "### Task 2: d"], "1 2"),
+        (["## Tasks\n### 1. a", "### 2. b", "## Notes"], "1 2"),
+        (["# Task 7: a"], "1 2"),
+        (["## Task list", "## Task 1 results"], "1 2 3 4"),
+    ],
+)
+def test_a_heading_that_names_a_task_keeps_its_steps_together(headings, expected):
+    assert summary("".join(f"{heading}\n{STEPS}" for heading in headings)) == expected
+
+
+def test_a_second_level_task_ends_at_the_next_such_heading():
+    text = f"## Task 1: Lend\n### Steps\n{STEPS}## Success criteria\n- [ ] Readers are glad\n"
+    assert parsed(text).tasks[0].title == "Lend"
+    assert changed_rows(text, "1") == ["- [x] Write the test", "- [x] See it fail"]
+    assert parsed(text).left_out == ("No task holds the 1 open item under `Success criteria`.",)
+
+
+def test_numbered_boxes_come_with_their_section():
+    listing = parsed("## Tasks\n### 1. Gift cards\n- [ ] 1.1 Refuse a debt\n- [ ] 1.2 Refuse zero")
+    assert [(task.id, task.headings[-1]) for task in listing.tasks] == [(n, "1. Gift cards") for n in ("1.1", "1.2")]
+
+
+def dependencies(text):
+    tasks = parsed(text).tasks
+    return " ".join(f"{task.id}<{'all' if task.after is None else ','.join(task.after)}" for task in tasks)
+
+
+@pytest.mark.parametrize(
+    ("waves", "expected"),
+    [
+        ("1.1 1.2|2.1 3.1|5.1 6", "1< 2<1 3<1 4<all 5<4 6<4"),
+        ("1.1|1.2 2.1|3.1|5.1|6", "1< 2<1 3<1,2 4<all 5<4 6<4,5"),
+        ("1.1 2.1|1.2|3.1|5.1 6", "1< 2< 3<1,2 4<all 5<4 6<4"),
+        ("3.1 6|1.1 1.2 2.1|2.2|5.1", "3< 1<3 2<3 4<all 6<4 5<4,6"),
+        ("2.1 3.1 5.1", "1<all 2<1 3<1 4<all 5<4 6<all"),
+    ],
+)
+def test_kiros_waves_tell_what_a_task_waits_for(waves, expected):
+    boxes = ["1.", "1.1", "1.2", "2.", "2.1", "2.2*", "3.", "3.1", "4.", "5.", "5.1", "6."]
+    graph = json.dumps({"waves": [{"tasks": wave.split()} for wave in waves.split("|")]})
+    text = "".join(f"- [ ] {number} a\n" for number in boxes) + f"## Task Dependency Graph\n```json\n{graph}\n```\n"
+    assert dependencies(text) == expected
+
+
+@pytest.mark.parametrize("graph", ["1 -> 2", '{"waves": [["1", "2"]]}', '{"waves": 3}', '{"waves": [,]}'])
+def test_a_graph_in_another_form_leaves_the_list_serial(graph):
+    assert dependencies(f"- [ ] 1. a\n- [ ] 2. b\n```json\n{graph}\n```\n") == "1<all 2<all"
+
+
+def test_user_stories_wait_for_the_phases_before_the_first_and_for_steps_that_they_name():
+    phases = {
+        "Setup": "a",
+        "Foundational (US1, US2)": "b",
+        "User Story 1 - Lend": "c",
+        "Fines": "[US2] d",
+        "User Story 3 - Return": "e (depends on T001, T003)",
+        "Polish": "f",
+    }
+    text = "".join(f"## Phase {n}: {name}\n- [ ] T00{n} {phases[name]}\n" for n, name in enumerate(phases, 1))
+    assert dependencies(text) == "1<all 2<all 3<1,2 4<1,2 5<1,2,3 6<all"
+    assert most_at_once(parsed(text).tasks) == 2
+
+
+def test_only_open_tasks_count_as_running_at_once():
+    assert most_at_once(parsed(CHECKLIST).tasks) == 1
+    assert most_at_once([Task("a", "a", ticked=True), Task("b", "b", after=("a",)), Task("c", "c", after=())]) == 2
+    assert most_at_once([Task("a", "a", ticked=True)]) == 0
+
+
+def test_task_masters_blocked_and_reviewed_tasks_are_left_out_with_those_that_wait():
+    text = task_master(item(1, "blocked"), item(2, "review"), item(3, dependencies=[2]), item(4))
+    assert summary(text) == "4"
+    assert parsed(text).left_out == (
+        "Task 1 is blocked.",
+        "Task 2 is in review.",
+        "Task 3 waits for task 2, which is in review.",
+    )
+
+
 def test_ralph_runs_by_priority():
     assert (summary(RALPH), parsed(RALPH).title) == ("c+ a b", "Lend books")
     assert parsed(RALPH).tasks[1] == Task("a", "Story a", 'Acceptance criteria:\n- Says "passes": false\n- Über 😀')
@@ -276,6 +366,8 @@ REFUSED = [
     ("## Phase 1: a\n- [ ] TXXX b", "2: `TXXX` is left"),
     ("- [ ] T001 a\n## Phase 1: a\n- [ ] T002 b", "1: the step T001 is in no phase"),
     ("### Task 1: a\n- [ ] b\n### Task 2: c\nProse", "3: this task has no box"),
+    ("# Plan\n## Task 1: a\nProse\n## Afterwards\n- [ ] 1. Commit", "2: this task has no box"),
+    ("## Step 1: a\n## Step 2: b\n## Success criteria\n- [ ] c", "1: this looks like a task, but only"),
     ('{\n"userStories": [,]}', "2: this is not valid JSON"),
     ('{"a": ' + "[" * 100_000, "1: this JSON is nested too deeply"),
     ('{"name": "app"}', "1: this JSON has neither"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from donewhen.goal import confinement, task_goals
+from donewhen.goal import confinement, lists, task_goals
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Goal
 from donewhen.proof.baseline.protection import Protection
@@ -62,16 +62,23 @@ def blind_limits(goal: Goal) -> Iterator[str]:
 
 
 def _tasks(file: GoalFile) -> list[str]:
-    found, checks = task_goals.read_tasks(file), {task.id: task.checks for task in file.goal.inline_tasks}
+    found = task_goals.read_tasks(file)
+    checks = {task.id: task.checks for task in file.goal.inline_tasks}
     source = f"read from {code(file.goal.task_list)} as {escaped(found.format)}, " if file.goal.task_list else ""
     lines = [f"**Tasks** ({source}in running order)", ""]
     for task in found.tasks:
         notes = ["ticked already, so it is passed over"] if task.ticked else []
-        notes += [f"after {', '.join(task.after)}"] if task.after else []
+        notes += [f"after {text.listing(list(task.after), 10)}"] if task.after else []
         said = f" ({'; '.join(notes)})" if notes else ""
         lines.append(f"- {escaped(f'Task {task.id}: {task.title}{said}')}")
         lines += [f"  - {code(check.describe())}" for check in checks.get(task.id, ())]
-    return [*lines, *(f"- Left out: {escaped(note)}" for note in found.left_out), ""]
+    lines += [f"- Left out: {escaped(note)}" for note in found.left_out]
+    at_once = lists.most_at_once(found.tasks)
+    if at_once > 1:
+        lines += ["", f"{at_once} tasks could run at once, with `run --branch --jobs {at_once}`."]
+    elif at_once:
+        lines += ["", "Only 1 task could run at once."]
+    return [*lines, ""]
 
 
 def contract(file: GoalFile, protection: Protection, untracked: Sequence[str] = ()) -> str:

@@ -2,6 +2,6 @@
 
 from donewhen.goal.lists.files import parse, read, with_ticks
 from donewhen.goal.lists.model import Task, TaskList
-from donewhen.goal.lists.order import in_running_order
+from donewhen.goal.lists.order import in_running_order, most_at_once
 
-__all__ = ["Task", "TaskList", "in_running_order", "parse", "read", "with_ticks"]
+__all__ = ["Task", "TaskList", "in_running_order", "most_at_once", "parse", "read", "with_ticks"]

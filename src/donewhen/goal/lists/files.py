@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from donewhen.errors import UsageError
-from donewhen.goal.lists import checklist, kiro, ralph, ralphex, spec_kit, task_master
+from donewhen.goal.lists import checklist, kiro, plan, ralph, spec_kit, task_master
 from donewhen.goal.lists.json_text import Json
 from donewhen.goal.lists.markdown import Document
 from donewhen.goal.lists.model import Entry, LineError, Reading, TaskList
@@ -80,4 +80,4 @@ def _reading(name: str, text: str, tag: str) -> Reading:
         root = Json.parse(text)
         return ralph.read(root) if "userStories" in root.fields else task_master.read(root, tag)
     document = Document(text)
-    return spec_kit.read(document) or ralphex.read(document) or kiro.read(document) or checklist.read(document)
+    return spec_kit.read(document) or plan.read(document) or kiro.read(document) or checklist.read(document)

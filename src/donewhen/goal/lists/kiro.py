@@ -1,13 +1,13 @@
-"""Reads Kiro's `tasks.md`, where a task is a numbered box with those that are numbered under it."""
+"""Reads Kiro's and OpenSpec's `tasks.md`, where a task is a numbered box with those that are numbered under it."""
 
 import re
 from dataclasses import dataclass
 
+from donewhen.goal.lists import waves
 from donewhen.goal.lists.markdown import Box, Document
 from donewhen.goal.lists.model import Entry, LineError, Reading, Task
 
 _NUMBERED = re.compile(r"(?:\*\*)?(?P<id>\d{1,9}(?:\.\d{1,9})+|\d{1,9}(?=\*?\.))\.?(?P<star>\*?)\.?(?:\*\*)?(?:\s+|$)")
-_CITES_REQUIREMENTS = re.compile(r"_Requirements?:|\*\*Validates:")
 
 
 @dataclass
@@ -23,14 +23,19 @@ def read(document: Document) -> Reading | None:
     """Returns None for a list of another format."""
     boxes = document.outermost_boxes()
     numbered = [box for box in boxes if _NUMBERED.match(box.text)]
-    is_kiro = len(numbered) == len(boxes) or any(map(_CITES_REQUIREMENTS.search, document.rows))
+    is_kiro = len(numbered) == len(boxes) or document.cites_requirements
     if not numbered or not is_kiro:
         return None
     document.refuse_unclear_boxes()
     groups = sorted(_groups(boxes), key=lambda group: [int(part) for part in group.id.split(".")])
-    entries = [_entry(document, group) for group in groups if not _is_optional(group.boxes[0])]
+    wanted = [group for group in groups if not _is_optional(group.boxes[0])]
+    entries = [_entry(document, group) for group in wanted]
+    graph = waves.read(document)
+    if graph:
+        entries = waves.with_dependencies(entries, [_waves_of(document, group, graph) for group in wanted])
     left_out = tuple(f"Task {group.id} is optional." for group in groups if _is_optional(group.boxes[0]))
-    return Reading("Kiro tasks.md", entries, title=document.title, left_out=left_out)
+    name = "Kiro tasks.md" if graph or document.cites_requirements else "numbered checklist"
+    return Reading(name, entries, title=document.title, left_out=left_out)
 
 
 def _groups(boxes: list[Box]) -> list[_Group]:
@@ -59,11 +64,21 @@ def _is_optional(box: Box) -> bool:
     return box.starred or bool(match and match["star"])
 
 
-def _entry(document: Document, group: _Group) -> Entry:
-    first, *rest = group.boxes
+def _required_boxes(document: Document, group: _Group) -> list[Box]:
     boxes = [nested for box in group.boxes for nested in document.boxes_in(box.rows)]
     optional_rows = {row for box in boxes if _is_optional(box) for row in box.rows}
-    required = [box for box in boxes if box.rows.start not in optional_rows]
+    return [box for box in boxes if box.rows.start not in optional_rows]
+
+
+def _waves_of(document: Document, group: _Group, graph: dict[str, int]) -> list[int]:
+    """Returns the waves of a task and of its steps. Optional steps count only where it has no others there."""
+    numbers = [match["id"] for box in _required_boxes(document, group) if (match := _NUMBERED.match(box.text))]
+    required = [graph[number] for number in numbers if number in graph]
+    return required or [wave for number, wave in graph.items() if number.startswith(f"{group.id}.")]
+
+
+def _entry(document: Document, group: _Group) -> Entry:
+    first, *rest = group.boxes
     parts = [document.details(range(first.text_end, first.rows.stop)), *(document.details(box.rows) for box in rest)]
     task = Task(group.id, group.title, "\n".join(filter(None, parts)))
-    return document.entry(task, first.line, required)
+    return document.entry(task, first.line, _required_boxes(document, group))

@@ -22,6 +22,7 @@ _BOX = re.compile(_BULLETS + r"(?P<box>\[(?P<mark>[ xX~/-])\](?![(\[])(?P<star>\
 # Also what a person may have meant as a box: `-[ ]`, `- []`, `- [ x]`, `- [?]`, `• [ ]`, or one with no bullet.
 _LIKE_A_BOX = re.compile(r"[\s>*+•–—\\\d.)-]*+\[\s*+(?:[xXvV]|[^\w\s\]]{1,2})?\s*\\?\](?![(\[:])")
 _TICK_IN_A_HEADING = re.compile(r"(?<!\S)\[[ xX~/-]\](?!\S)|[✅✓✔☑☐⬜]\ufe0f?")
+_CITES_REQUIREMENTS = re.compile(r"_Requirements?:|\*\*Validates:")  # as Kiro does
 _FRONT_MATTER = re.compile(r"---\s*\n(?=[\w#])(?:(?![ \t]*[-*+] \[.\]).*\n)*?---[ \t]*\n")
 
 
@@ -54,6 +55,11 @@ class Section:
     line: int
     rows: range
 
+    @property
+    def plain_heading(self) -> str:
+        """The heading without the tick that people put in it once its work is done."""
+        return " ".join(_TICK_IN_A_HEADING.sub("", self.heading).split())
+
 
 class Document:
     def __init__(self, text: str) -> None:
@@ -65,6 +71,8 @@ class Document:
         _refuse_unfit(self.rows, like_boxes)
         self.tokens = _tokens(self.rows)
         self.sections = self._sections()
+        self._nesting = _nesting(self.sections)
+        self.cites_requirements = any(map(_CITES_REQUIREMENTS.search, self.rows))
         self.title = next((section.heading for section in self.sections if section.level == 1), "")
         self._comments = {row for token in self.tokens if _is_comment(token) for row in _rows(token)}
         examples = self._examples(like_boxes)
@@ -87,6 +95,11 @@ class Document:
         """Returns the section of the last heading above this row."""
         index = bisect_left(self.sections, row + 1, key=lambda section: section.line)
         return self.sections[index - 1] if index else None
+
+    def sections_around(self, row: int) -> list[Section]:
+        """Returns the sections that hold this row, the outermost first. None holds its own heading."""
+        last = self.section_at(row)
+        return [section for section in self._nesting[last] if row in section.rows] if last else []
 
     def refuse_unclear_boxes(self, rows: range | None = None) -> None:
         """Refuses a line that looks like a box but is none, because to pass it over could lose a task."""
@@ -113,8 +126,7 @@ class Document:
         if not task.title:
             raise LineError(line, "this task has no text. Say what is to be done, or remove it")
         marks = [Mark(box.position, box.position + 1, box.ticked, " " if box.ticked else tick) for box in boxes]
-        above = [_TICK_IN_A_HEADING.sub("", section.heading) for section in self.sections if line - 1 in section.rows]
-        headings = tuple(" ".join(heading.split()) for heading in above if heading.strip())
+        headings = tuple(section.plain_heading for section in self.sections_around(line - 1) if section.plain_heading)
         return Entry(replace(task, ticked=all(box.ticked for box in boxes), headings=headings), line, marks)
 
     def boxes_outside(self, entries: list[Entry]) -> tuple[str, ...]:
@@ -172,6 +184,16 @@ class Document:
                     indented.update(row for row in rows if _indent(self.rows[row]) >= 4)
         # Indented boxes are an example only beside others. Alone, they are the list.
         return closed | indented if set(like_boxes) - closed - indented else closed
+
+
+def _nesting(sections: list[Section]) -> dict[Section, list[Section]]:
+    """Returns, for each section, those that hold it and then itself."""
+    nesting = {}
+    path: list[Section] = []
+    for section in sections:
+        path = [*(outer for outer in path if outer.level < section.level), section]
+        nesting[section] = path
+    return nesting
 
 
 def _refuse_unfit(rows: list[str], like_boxes: list[int]) -> None:

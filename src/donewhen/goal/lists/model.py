@@ -1,6 +1,7 @@
 """What a task list holds, whichever format it is written in."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from donewhen.errors import UsageError
@@ -44,6 +45,9 @@ class Entry:
     task: Task
     line: int
     marks: list[Mark]
+
+    def waiting_for(self, ids: Iterable[str]) -> "Entry":
+        return replace(self, task=replace(self.task, after=tuple(dict.fromkeys(ids))))
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Puts tasks in the order in which they run."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from donewhen.errors import UsageError
@@ -30,6 +31,16 @@ def in_running_order(tasks: Iterable[Task]) -> tuple[Task, ...]:
         task = waiting.pop(index)
         placed[task.id] = task
     return tuple(placed.values())
+
+
+def most_at_once(tasks: Iterable[Task]) -> int:
+    """Returns how many open tasks would run side by side, if all took equally long. They are given in running order."""
+    rounds: dict[str, int] = {}
+    for task in tasks:
+        if not task.ticked:
+            earlier = rounds if task.after is None else task.after
+            rounds[task.id] = 1 + max((rounds.get(other, 0) for other in earlier), default=0)
+    return max(Counter(rounds.values()).values(), default=0)
 
 
 def _check(tasks: list[Task]) -> None:

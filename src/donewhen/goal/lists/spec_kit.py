@@ -7,6 +7,9 @@ from donewhen.goal.lists.model import Entry, LineError, Reading, Task
 
 _PHASE = re.compile(r"\W*Phase\s+(?P<id>\d+(?:\.\d+)*[a-z]?|[A-Z]+)\b[\s:.*–—-]*(?P<title>.*)", re.IGNORECASE)
 _STEP = re.compile(r"[*\[`]*(?P<id>T(?:\d{3,}|XXX)\w*)")
+_STORY = re.compile(r"\W*User Story\b", re.IGNORECASE)
+_STORY_LABEL = re.compile(r"\[US\d+\w*\]")
+_DEPENDS_ON = re.compile(r"\bdepends on\b[^)\n]*", re.IGNORECASE)
 
 
 def read(document: Document) -> Reading | None:
@@ -20,7 +23,30 @@ def read(document: Document) -> Reading | None:
     _refuse_stray_steps(document, sections)
     marks = {box.mark for box in document.boxes if box.ticked}
     entries = [_entry(document, section, "x" if marks == {"x"} else "X") for section in sections]
+    entries = _with_stories_side_by_side(document, sections, entries)
     return Reading("Spec Kit tasks.md", entries, title=document.title, left_out=document.boxes_outside(entries))
+
+
+def _with_stories_side_by_side(document: Document, sections: list[Section], entries: list[Entry]) -> list[Entry]:
+    """Lets each user story wait only for the phases before the first of them, and for those whose steps it names."""
+    foundation: list[str] | None = None
+    phase_of_step: dict[str, str] = {}
+    found: list[Entry] = []
+    for section, entry in zip(sections, entries, strict=True):
+        if _is_a_story(document, section, entry.task):
+            if foundation is None:
+                foundation = [earlier.task.id for earlier in found]
+            named = re.findall(r"\bT\d{3,}\w*", " ".join(_DEPENDS_ON.findall(entry.task.details)))
+            found.append(entry.waiting_for([*foundation, *(phase_of_step[s] for s in named if s in phase_of_step)]))
+        else:
+            found.append(entry)
+        phase_of_step |= dict.fromkeys(_steps(document, section), entry.task.id)
+    return found
+
+
+def _is_a_story(document: Document, section: Section, task: Task) -> bool:
+    steps = [box.text for box in document.boxes_in(section.rows) if _STEP.match(box.text)]
+    return bool(_STORY.match(task.title) or (steps and all(map(_STORY_LABEL.search, steps))))
 
 
 def _phase(section: Section) -> re.Match[str] | None:

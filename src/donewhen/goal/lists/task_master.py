@@ -1,7 +1,6 @@
 """Reads Task Master's `tasks.json`, where a task is a top-level task with its subtasks."""
 
 import textwrap
-from dataclasses import replace
 from pathlib import Path
 
 from donewhen.errors import UsageError
@@ -12,7 +11,8 @@ _LABELS = {"details": "Details", "acceptanceCriteria": "Acceptance criteria", "t
 _PRIORITIES = {"critical": 0, "high": 1, "medium": 2, "low": 3}
 _DONE = ("done", "completed")
 _CANCELLED = ("cancelled", "canceled")
-_NOT_WANTED = (*_CANCELLED, "deferred")
+_ON_HOLD = {"deferred": "deferred", "blocked": "blocked", "review": "in review"}
+_NOT_WANTED = (*_CANCELLED, *_ON_HOLD)
 
 
 def current_tag(path: Path) -> str:
@@ -42,7 +42,7 @@ def read(root: Json, tag: str) -> Reading:
             entries.append(_entry(item, items[item]))
     if names_dependencies:
         gone = {items[item] for item in left_out} - {entry.task.id for entry in entries}
-        entries = [_waiting_for(entry, [one for one in after[entry.task.id] if one not in gone]) for entry in entries]
+        entries = [entry.waiting_for(one for one in after[entry.task.id] if one not in gone) for entry in entries]
     metadata = listing.fields.get("metadata")
     title = metadata.text("description") if metadata and metadata.value else ""
     return Reading("Task Master tasks.json", entries, title=title, tag=tag, left_out=tuple(left_out.values()))
@@ -106,13 +106,17 @@ def _reached(graph: dict[str, list[str]], start: str) -> set[str]:
 
 def _left_out(items: dict[Json, str], after: dict[str, list[str]]) -> dict[Json, str]:
     """Returns the tasks that are not to be done, each with the reason."""
-    reasons = {item: f"Task {items[item]} is {_status(item)}." for item in items if _status(item) in _NOT_WANTED}
-    deferred = {items[item] for item in reasons if _status(item) not in _CANCELLED}
+    on_hold = {task_id: _ON_HOLD[_status(item)] for item, task_id in items.items() if _status(item) in _ON_HOLD}
+    reasons = {
+        item: f"Task {task_id} is {on_hold.get(task_id, 'cancelled')}."
+        for item, task_id in items.items()
+        if _status(item) in _NOT_WANTED
+    }
     still_open = {item: task_id for item, task_id in items.items() if _status(item) not in (*_DONE, *_NOT_WANTED)}
     waits = {task_id: after[task_id] for task_id in still_open.values()}
-    for item, task_id in still_open.items() if deferred else ():
-        if cause := _reached(waits, task_id) & deferred:
-            reasons[item] = f"Task {task_id} waits for task {min(cause)}, which is deferred."
+    for item, task_id in still_open.items() if on_hold else ():
+        if cause := min(_reached(waits, task_id) & on_hold.keys(), default=None):
+            reasons[item] = f"Task {task_id} waits for task {cause}, which is {on_hold[cause]}."
     return reasons
 
 
@@ -136,7 +140,3 @@ def _entry(item: Json, task_id: str) -> Entry:
 def _mark(item: Json) -> Mark:
     done = _status(item) in _DONE
     return item.fields["status"].mark(done, opposite="pending" if done else "done")
-
-
-def _waiting_for(entry: Entry, ids: list[str]) -> Entry:
-    return replace(entry, task=replace(entry.task, after=tuple(dict.fromkeys(ids))))
