@@ -1,5 +1,6 @@
 """Patches and restores, on real repositories."""
 
+import resource
 from dataclasses import replace
 
 import pytest
@@ -91,6 +92,23 @@ def test_a_restore_gives_back_the_exact_bytes_and_modes(repo, attributes, conten
     repo.sh(since)
     restore(workspace, target)
     assert (repo.read("d"), (repo.root / "d/f").stat().st_mode & 0o777) == ({"f": content}, mode)
+
+
+def test_a_restore_that_cannot_write_a_file_changes_none(repo):
+    workspace = workspace_of(repo.write({"a": "old", "big": "x" * 100_000}))
+    target = workspace.survey().whole
+    repo.write({"a": "mine", "big": "mine", "extra": "mine"})
+    restoration = Restoration(workspace, workspace.survey().whole, target)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
+    try:
+        with pytest.raises(git.GitError):
+            restoration.carry_out()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert repo.sh("cat a big extra") == "mine" * 3 and not list(repo.root.glob("*.donewhen"))
+    restoration.carry_out()
+    assert workspace.survey().whole == target
 
 
 def test_only_the_filters_that_were_approved_are_run(repo):

@@ -1,7 +1,8 @@
 """Keeps the baseline's files outside the repository, where neither `git gc` nor `rm -rf .git` reaches them."""
 
-import os
+import contextlib
 import shutil
+import uuid
 
 from donewhen.errors import DonewhenError
 from donewhen.system import files
@@ -40,8 +41,8 @@ def revive(workspace: Workspace, commit: str) -> str:
     packs.mkdir(exist_ok=True)
     for file in sorted((folder / "pack").glob("pack-*"), reverse=True):  # the index last, which says that it is whole
         if not (packs / file.name).exists():
-            shutil.copyfile(file, packs / f"tmp_{file.name}").replace(packs / file.name)
+            shutil.copyfile(file, packs / f"tmp_{uuid.uuid4().hex}").replace(packs / file.name)
     revived = workspace.commit(tree, f"the baseline {commit}", None, timeless=True)
-    if not os.path.lexists(folder.with_name(revived)):  # the agent may do away with this one too
+    with contextlib.suppress(FileExistsError):  # the agent may do away with this one too
         folder.with_name(revived).symlink_to(folder.name)
     return revived

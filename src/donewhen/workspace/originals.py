@@ -5,9 +5,11 @@ Git converts line endings, passes files through filters that may drop something,
 
 import contextlib
 import filecmp
+import functools
 import os
 import shutil
 import stat
+import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
@@ -18,10 +20,17 @@ from donewhen.workspace.workspace import Workspace
 class Originals:
     def __init__(self, workspace: Workspace, label: str = "beats") -> None:
         """Each file is kept in the goal's home, as LABEL/BLOB/PATH."""
-        self._workspace, self._folder = workspace, workspace.home / "originals" / label
-        umask = os.umask(0o077)
-        os.umask(umask)
-        self._usual_modes = (0o666 & ~umask, 0o777 & ~umask)
+        self._workspace = workspace
+        self._folder = workspace.home / "originals" / label
+
+    @functools.cached_property
+    def _usual_modes(self) -> tuple[int, int]:
+        """The modes that a new file and a new program get. Asking for the umask would change it for every thread."""
+        with tempfile.TemporaryDirectory(dir=self._workspace.scratch) as folder:
+            probe = Path(folder, "probe")
+            probe.touch(0o777)
+            mode = stat.S_IMODE(probe.stat().st_mode)
+        return mode & 0o666, mode
 
     def remember(self, tree: str, paths: Collection[str], *, every: bool = False) -> None:
         """Keep what git would lose of these paths, which the disk holds as `tree` has them."""
@@ -41,8 +50,8 @@ class Originals:
         kept.parent.mkdir(parents=True, exist_ok=True)
         for folder, its_copy in zip(Path(path).parents[:-1], kept.parents, strict=False):
             its_copy.chmod(stat.S_IMODE((root / folder).stat().st_mode) | 0o700)
-        shutil.copy(root / path, self._folder / "partial")
-        os.replace(self._folder / "partial", kept)
+        with tempfile.TemporaryDirectory(dir=self._folder) as partial:
+            os.replace(shutil.copy(root / path, partial), kept)
 
     def private_modes(self, paths: Collection[str]) -> dict[str, int]:
         """Return the modes that git would not give these files."""
@@ -64,22 +73,31 @@ class Originals:
                 found.append(path)
         return found
 
-    def put_back(self, tree: str, paths: Collection[str], modes: dict[str, int]) -> None:
-        """Correct the files that git has just written. `modes` are the private ones that they had until then."""
-        blobs, root = self._blobs(tree, paths), self._workspace.root
+    def put_back(self, tree: str, paths: Collection[str], staging: Path) -> None:
+        """Correct the files that git has written to `staging`, before they replace those in the workspace."""
+        blobs = self._blobs(tree, paths)
         filters = self._workspace.git.filter_of(blobs)
+        modes = self.private_modes(blobs)
         for path, (blob, size) in blobs.items():
-            kept, file = self._folder / blob / path, root / path
+            kept = self._folder / blob / path
+            file = staging / path
             if kept.is_file():
                 shutil.copy(kept, file)
-                for folder, its_copy in zip(Path(path).parents[:-1], kept.parents, strict=False):
-                    (root / folder).chmod((root / folder).stat().st_mode & its_copy.stat().st_mode & 0o7777)
                 continue
             was_remembered = self._folder.is_dir() and path not in filters
             if was_remembered and file.stat().st_size != size:  # git has converted what was just the blob
                 file.write_bytes(self._workspace.git.run("cat-file", "blob", blob).stdout)
             if path in modes:  # a file that was made private stays so
                 file.chmod(file.stat().st_mode & (modes[path] | 0o700))
+
+    def restrict_folders(self, tree: str, paths: Collection[str]) -> None:
+        """Make the folders of the kept files among these as private as they were."""
+        root = self._workspace.root
+        for path, (blob, _) in self._blobs(tree, paths).items():
+            kept = self._folder / blob / path
+            if kept.is_file():
+                for folder, its_copy in zip(Path(path).parents[:-1], kept.parents, strict=False):
+                    (root / folder).chmod((root / folder).stat().st_mode & its_copy.stat().st_mode & 0o7777)
 
     def _blobs(self, tree: str, paths: Collection[str]) -> dict[str, tuple[str, int]]:
         """Return the blob and its size for those paths that are plain files in the tree."""

@@ -1,8 +1,12 @@
 """Puts a tree back on the disk."""
 
+import contextlib
 import os
-from collections.abc import Collection
-from pathlib import PurePosixPath
+import shutil
+import tempfile
+import uuid
+from collections.abc import Collection, Iterator
+from pathlib import Path, PurePosixPath
 
 from donewhen.errors import UsageError
 from donewhen.system import files, text
@@ -10,6 +14,8 @@ from donewhen.workspace.git import Git
 from donewhen.workspace.history import folders_of, submodules_changed, with_files
 from donewhen.workspace.originals import Originals
 from donewhen.workspace.workspace import Workspace
+
+_RULES = (".gitattributes", ".gitignore")
 
 
 class Restoration:
@@ -52,24 +58,63 @@ class Restoration:
         return with_files(self._workspace, self._now, in_the_way - held)
 
     def carry_out(self) -> None:
-        workspace, repository = self._workspace, self._workspace.repository
-        modes = self._originals.private_modes(self._written)
-        with workspace.index_of(self._target) as git:
-            written = [repository.prefix + path for path in sorted(self._written)]
-            Git(repository.top, **git.env)("checkout-index", "-z", "--force", "--stdin", given=written)
-        self._originals.put_back(self._target, self._written, modes)
-        # Git has cleared what was in its way, and may have put a link there.
+        """Change the files. Each is written whole beforehand, so a full disk or a crash never leaves half of one."""
+        workspace = self._workspace
+        # What is written clears its own way, and may put a link there.
         extra = set(self.paths) - self._written - self._folders
         extra = {path for path in extra if not self._written & folders_of([path])}
-        rules = {path for path in extra if PurePosixPath(path).name == ".gitignore"}
-        self._remove(rules)
-        ignored_again = workspace.ignored(extra - rules - workspace.tracked())
-        self._remove(extra - rules - ignored_again)
+        # Git's rules go first, since they decide how the rest is written and what is ignored again.
+        rules = {path for path in self.paths if PurePosixPath(path).name in _RULES}
+        self._exchange(extra & rules, self._written & rules)
+        extra -= rules
+        self._exchange(extra - workspace.ignored(extra - workspace.tracked()), self._written - rules)
+
+    def _exchange(self, removed: set[str], written: set[str]) -> None:
+        """Remove first: on a disk that ignores case, `Notes.md` and `notes.md` are one file."""
+        if not written:
+            self._remove(removed)
+            return
+        with self._staged(written) as staging:
+            self._remove(removed)
+            for path in sorted(written):
+                self._put(staging, path)
+        self._originals.restrict_folders(self._target, written)
+
+    @contextlib.contextmanager
+    def _staged(self, paths: set[str]) -> Iterator[Path]:
+        """Yield a folder on the workspace's own disk, which holds these files as they are to be."""
+        workspace = self._workspace
+        repository = workspace.repository
+        with tempfile.TemporaryDirectory(prefix=".", suffix=".donewhen", dir=workspace.root) as folder:
+            Path(folder, ".gitignore").write_text("*\n")  # in case a crash leaves it behind
+            with workspace.index_of(self._target) as git:
+                from_top = sorted(repository.prefix + path for path in paths)
+                options = ("-z", "--force", f"--prefix={folder}/top/", "--stdin")
+                Git(repository.top, **git.env)("checkout-index", *options, given=from_top)
+            staging = Path(folder, "top", repository.prefix)
+            self._originals.put_back(self._target, paths, staging)
+            yield staging
+
+    def _put(self, staging: Path, path: str) -> None:
+        root = self._workspace.root
+        for folder in (root / name for name in sorted(folders_of([path]))):
+            if folder.is_symlink() or not folder.is_dir():
+                folder.unlink(missing_ok=True)
+                folder.mkdir()
+        file = root / path
+        beside = file.with_name(f".{uuid.uuid4().hex}.donewhen")
+        try:
+            shutil.move(staging / path, beside)  # a copy, if another disk is mounted there
+            if file.is_dir() and not file.is_symlink():
+                shutil.rmtree(file)
+            beside.replace(file)
+        finally:
+            beside.unlink(missing_ok=True)
 
     def _remove(self, paths: set[str]) -> None:
         root = self._workspace.root
         for path in paths:
             (root / path).unlink(missing_ok=True)
-        for folder in sorted(folders_of(paths), reverse=True):
+        for folder in sorted(folders_of(paths) - self._folders, reverse=True):
             if (root / folder).is_dir() and not any((root / folder).iterdir()):
                 (root / folder).rmdir()
