@@ -62,6 +62,7 @@ def _put_on_the_branch(
     outcome, branches = state.cursor.standing.outcome, site.branches
     if outcome != "proved" or not branches.shipped or not state.baseline:
         raise CannotLand(f"only proved work lands, and this goal is not proved. `donewhen status{goal}` says more")
+    branches.catch_up()
     with checkout.whole_repository(site.users, checkout.repository_of(site.users)) as users:
         landing = Landing(users, branches, site.checkout.head, message)
         is_the_proved_tree = branches.holds(branches.shipped, users.git("rev-parse", f"{landing.commit}^{{tree}}"))

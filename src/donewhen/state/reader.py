@@ -197,7 +197,7 @@ class Reader:
             if repository:
                 repository = replace(repository, filters=self._approved_filters())
             workspace = Workspace(root, repository, scratch, self.home, [*self.file.outside, *own, *settings])
-            workspace.withholds = self.site.withheld(workspace)
+            self.site.set_rules(workspace)
             yield workspace
 
     def _approved_filters(self) -> dict[str, str]:

@@ -42,7 +42,7 @@ class Revisions:
         objects = self.scratch / "objects"
         borrow_objects(objects, self.object_folders)
         self.object_folders.append(objects)
-        self._objects = {"GIT_OBJECT_DIRECTORY": str(objects)}
+        self._objects["GIT_OBJECT_DIRECTORY"] = str(objects)
         self.git = self.git.but(**self._objects)
         return self
 

@@ -5,6 +5,8 @@ import functools
 import itertools
 import json
 import os
+import re
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -55,6 +57,32 @@ class Workspace(Revisions):
         self._trees: dict[str, Tree] = {}
         self._stamps: dict[str, str | None] = {}
         self._ids: tuple[str, str] | None = None
+        self._beside: Workspace | None = None
+        self._tree_beside: Tree | None = None
+
+    def own_the_repository(self) -> None:
+        """From now on, a survey's whole tree has what lies beside the workspace as the disk has it.
+
+        That suits a repository in which nobody else works. Elsewhere the user's index speaks for those files.
+        """
+        if prefix := self.repository.prefix:
+            self._beside = self._at_top([_literally(prefix.removesuffix("/"))])
+
+    def from_top(self) -> "Workspace":
+        """Return the whole repository under this workspace's rules, with its paths named from the top."""
+        prefix = self.repository.prefix
+        return self._at_top([_literally(prefix) + glob for glob in self.outside]) if prefix else self
+
+    def _at_top(self, outside: Sequence[str]) -> "Workspace":
+        repository = replace(self.repository, prefix="")
+        scratch = Path(tempfile.mkdtemp(dir=self.scratch))
+        top = Workspace(repository.top, repository, scratch, self.home / "beside", outside)
+        way_up = "../" * self.repository.prefix.count("/")
+        top.withholds = lambda entry: self.withholds(way_up + entry)
+        top.object_folders = self.object_folders  # both are shared, so that `read_only` holds for it too
+        top._objects = self._objects
+        top.bind_git()
+        return top
 
     @functools.cached_property
     def identity(self) -> str:
@@ -65,6 +93,10 @@ class Workspace(Revisions):
         marks = ("pyvenv.cfg", "conda-meta/history") if entry.endswith("/") else ()
         virtual_env = any(os.path.exists(self.root / entry / mark) for mark in marks)
         return virtual_env or self._is_a_worktree(entry) or bool(CACHES.search(entry) or INSTALLED.search(entry))
+
+    def is_made(self, path: str) -> bool:
+        """Tell whether the checks wrote this file."""
+        return os.path.normpath(path) in self._made
 
     def tracked(self) -> set[str]:
         """The paths in the user's index."""
@@ -117,7 +149,9 @@ class Workspace(Revisions):
     def survey(self) -> Tree:
         tree = self._survey(None)
         self._stamps = {path: files.stamp(self.root / path) for path in tree.made}
-        return tree
+        if self._beside:
+            self._tree_beside = self._beside.survey()
+        return self._with_what_is_beside(tree)
 
     def survey_after_checks(self, before: Tree, *, trusted: bool) -> Tree:
         """Survey again, and remember what the checks wrote. `trusted` says that no agent has been at work."""
@@ -134,7 +168,16 @@ class Workspace(Revisions):
         if self._made or self._memo.exists():
             self._memo.parent.mkdir(parents=True, exist_ok=True)
             files.write_whole(self._memo, json.dumps(self._made))
-        return tree
+        if self._beside and self._tree_beside:
+            self._tree_beside = self._beside.survey_after_checks(self._tree_beside, trusted=trusted)
+        return self._with_what_is_beside(tree)
+
+    def _with_what_is_beside(self, tree: Tree) -> Tree:
+        if not self._tree_beside:
+            return tree
+        with self.index_of(self._tree_beside.whole) as git:
+            git("read-tree", f"--prefix={self.repository.prefix}", tree.id)
+            return replace(tree, whole=git("write-tree"))
 
     def _survey(self, before: Tree | None) -> Tree:
         self.bind_git()
@@ -238,6 +281,11 @@ class Workspace(Revisions):
         for entry in tree.caches:
             if entry.endswith("__pycache__/"):
                 files.remove(self.root / entry)
+
+
+def _literally(path: str) -> str:
+    """Return the glob that matches just this path."""
+    return re.sub(r"[\\*?\[\] ]", r"\\\g<0>", path)
 
 
 @contextlib.contextmanager

@@ -7,7 +7,9 @@ import pytest
 from donewhen.errors import UsageError
 from donewhen.goal.load import load
 from donewhen.report.commit_message import subject
-from donewhen.state.sites import checkout, site_of
+from donewhen.state.database import Database
+from donewhen.state.reader import Reader
+from donewhen.state.sites import checkout, open_site, site_of
 from donewhen.state.sites.base import Work
 from donewhen.state.sites.landing import CannotLand, Landing
 from support import FIX
@@ -150,6 +152,100 @@ def test_a_branch_that_a_person_has_built_on_is_not_moved(shop):
     with pytest.raises(UsageError, match="donewhen/g"):
         ship(shop, "echo more > more")
     assert shop.sh("git log -1 --format=%s donewhen/g") == "mine\n"
+
+
+def in_a_subfolder(project):
+    project.write({"app/main.py": "", "lib/calc.py": "old\n", "lib/gone.py": ""}).commit()
+    project.goal_file = project.root / "app/goal.yaml"
+    return project
+
+
+def test_the_branch_has_the_work_beside_a_subfolder_and_nothing_private(shop):
+    in_a_subfolder(shop).write({"lib/.env": SECRET, "lib/local": SECRET, ".gitignore": "local\n"})
+    ship(shop, "cd ..; echo new > lib/calc.py; rm lib/gone.py; pwd > lib/where; : > .gitignore; git add -Af lib")
+    changes = shop.sh("git diff --name-status --no-renames main donewhen/g lib app")
+    assert changes == "M\tlib/calc.py\nD\tlib/gone.py\nA\tlib/where\n" and SECRET not in pushed(shop)
+    assert shop.sh("git show donewhen/g:lib/where") == f"{shop.root}\n"
+
+
+def test_unproved_work_beside_a_subfolder_is_rescued(shop):
+    with at_work(in_a_subfolder(shop), "true") as (site, workspace):
+        assert not site.has_work(workspace)
+    with at_work(shop, "echo new > ../lib/calc.py") as (site, workspace):
+        site.rescue(workspace)
+    assert shop.sh("git show donewhen/unproved/g:lib/calc.py") == "new\n"
+
+
+def test_of_a_home_folder_in_git_only_the_workspace_is_the_work(shop):
+    shop.env["HOME"] = str(shop.root)
+    ship(in_a_subfolder(shop), "echo new > main.py")
+    assert shop.sh("git diff --name-only main donewhen/g") == "app/main.py\n"
+
+
+def test_a_workers_commit_has_the_work_beside_a_subfolder_but_not_what_setup_made(shop):
+    in_a_subfolder(shop).goal("false", setup="echo made > ../lib/made").commit()
+    shop.env["DONEWHEN_ALLOWED_REPOS"] = "*"
+    home = shop.side / "home"
+    with (
+        shop.environment(),
+        open_site("app/goal.yaml", str(shop.root)) as site,
+        Reader(site, Database(home), home).workspace() as workspace,
+    ):
+        tip = site.arrive(workspace, "refs/donewhen/g", site.file.goal.meaning)
+        (workspace.root / "../lib/calc.py").write_text("new\n")
+        site.ship(workspace, Work(workspace.survey().whole, "The work"), tip)
+    assert shop.sh("git diff --name-only main donewhen/g") == "lib/calc.py\n"
+
+
+@pytest.mark.parametrize("folder", ["out", "../out"])
+def test_an_ignored_file_that_a_check_names_is_rescued_unless_it_is_the_users(shop, folder):
+    in_a_subfolder(shop.write({".gitignore": "out/\n"})).write({f"app/{folder}/theirs": SECRET})
+    checks = [{"file": f"{folder}/{name}"} for name in ("report", "theirs")]
+    fields = {"requirements": [{"id": "r", "checks": checks}]}
+    with at_work(shop, f"echo hours > {folder}/report; echo junk > {folder}/junk", **fields) as (site, workspace):
+        site.rescue(workspace)
+    assert shop.sh("git diff --name-only main donewhen/unproved/g | xargs -n1 basename") == "report\n"
+
+
+def ship_task(project, name):
+    with at_work(project, f"echo work > {name}") as (site, workspace):
+        site.ship(workspace, Work(workspace.survey().whole, name, follows_on=True), None)
+        return site.branches
+
+
+def shipped_while_checked_out(project):
+    ship_task(project, "one")
+    project.sh("git switch -q donewhen/g")
+    ship_task(project, "two")
+    return ship_task(project, "three")
+
+
+def test_a_branch_that_is_checked_out_stays_and_catches_up_later(shop):
+    branches = shipped_while_checked_out(shop)
+    assert shop.sh("git log -1 --format=%s; git status --short") == "one\n?? goal.yaml\n" and not branches.moved_to()
+    shop.sh("git switch -q main")
+    branches.catch_up()
+    assert shop.sh("git log --format=%s main..donewhen/g").split() == ["three", "two", "one"]
+    shop.sh("git branch -f donewhen/g donewhen/g~2")
+    assert branches.moved_to() == shop.sh("git rev-parse donewhen/g").strip()
+
+
+@pytest.mark.parametrize("theirs", [[], ["mine"]])
+def test_all_that_was_shipped_lands_though_the_branch_was_checked_out(shop, theirs):
+    shipped_while_checked_out(shop)
+    for name in theirs:
+        shop.sh(f"echo > {name}; git add {name}; git commit -qm {name}")
+    shop.sh("git switch -q main")
+    land(shop)
+    assert shop.sh("git log --reverse --format=%s").split() == ["work", "one", *theirs, "two", "three"]
+
+
+def test_proved_work_that_a_checked_out_branch_lacks_is_rescued(shop):
+    shipped_while_checked_out(shop)
+    with at_work(shop, "true") as (site, workspace):
+        spare = site.rescue(workspace).split()[-1]
+        site.checkout.remove()
+    assert shop.sh(f"git show {spare}:three") == "work\n"
 
 
 def test_a_plain_folder_is_refused(plain):

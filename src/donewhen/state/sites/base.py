@@ -1,7 +1,7 @@
 """What the flows ask of a site. The defaults suit work that stays where it is done."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -52,9 +52,8 @@ class Site:
     def environment(self) -> dict[str, str]:
         return process.inherited_environment()
 
-    def withheld(self, workspace: Workspace) -> Callable[[str], bool]:
-        """Return a test for the paths that must never be shipped from here."""
-        return lambda entry: False
+    def set_rules(self, workspace: Workspace) -> None:
+        """Tell a workspace that has just been opened which files are the work's, and which must never ship."""
 
     def arrive(self, workspace: Workspace, refs: str, approved: str | None) -> str | None:
         """Make ready for a run, once the goal is claimed. `approved` is the meaning of the goal that has state.

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,8 +13,9 @@ from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Goal
 from donewhen.result import Result
 from donewhen.state.sites.base import Site, Subject, Work, no_longer
-from donewhen.state.sites.checkout import GOAL_DIGEST, LIST_DIGEST, Checkout
+from donewhen.state.sites.checkout import GOAL_DIGEST, LIST_DIGEST, Checkout, landed
 from donewhen.state.sites.in_place import holds_only
+from donewhen.state.sites.named import ignored_files_named_by
 from donewhen.state.sites.refs import UNCOMMITTED
 from donewhen.state.sites.secrets import Withheld
 from donewhen.system import files, process, text
@@ -43,15 +44,18 @@ class OnBranch(Site):
     def environment(self) -> dict[str, str]:
         return self.checkout.environment(process.inherited_environment())
 
-    def withheld(self, workspace: Workspace) -> Callable[[str], bool]:
-        head, repository = self.checkout.head, workspace.repository
+    def set_rules(self, workspace: Workspace) -> None:
+        head = self.checkout.head
         committed = set(self.branches.git.paths("ls-tree", "-r", "--name-only", head)) if head else set()
-        is_withheld = Withheld(repository.top, set(self.checkout.withheld), committed)
-        return lambda entry: is_withheld(os.path.normpath(repository.prefix + entry) + "/" * entry.endswith("/"))
+        withheld = Withheld(workspace.repository.top, set(self.checkout.withheld), committed)
+        workspace.withholds = withheld.seen_from(workspace.repository.prefix)
+        if self.checkout.origin in self.checkout.places:  # of a home folder in git, only the workspace was copied
+            workspace.own_the_repository()
 
     def arrive(self, workspace: Workspace, refs: str, approved: str | None) -> str | None:
         if not (self.branches.shipped and approved):  # a person may build on a proved branch
             self.branches.refuse_if_taken()
+        self.branches.catch_up()
         if approved is None and self.has_work(workspace):
             raise UsageError(
                 f"this goal has work in {self.file.root}, but no state in this Prefect. Use the Prefect settings that "
@@ -65,7 +69,7 @@ class OnBranch(Site):
 
     def ship(self, workspace: Workspace, work: Work, tip: str | None) -> str | None:
         tree = self.tree_to_ship(workspace, work)
-        if changed := history.submodules_changed(workspace, self.checkout.start, tree):
+        if changed := history.submodules_changed(workspace.from_top(), self.checkout.start, tree):
             raise DonewhenError(
                 f"it is proved, but no branch can carry the work in the submodule {text.listing(changed)}. "
                 f"It is in {workspace.root}"
@@ -74,6 +78,7 @@ class OnBranch(Site):
         if not (branches.holds(branches.shipped, tree) and branches.tip(branches.proved)):
             branches.refuse_if_taken()
             branches.set_proved(workspace, self._commit(workspace, tree, work))
+        branches.catch_up()
         branches.drop_unproved()
         return tip
 
@@ -85,13 +90,16 @@ class OnBranch(Site):
 
     def rescue(self, workspace: Workspace) -> str | None:
         """Put the work that no branch holds on one, before the checkout goes. Returns how to get at it."""
-        tree, branches = workspace.survey().whole, self.branches
-        if changed := history.submodules_changed(workspace, self.checkout.start, tree):
+        tree = workspace.survey().whole
+        if changed := history.submodules_changed(workspace.from_top(), self.checkout.start, tree):
             raise UsageError(f"{workspace.root} has work in the submodule {text.listing(changed)}. Move or undo it")
         self.shelve(workspace, Work(tree, f"Unproved work for {self.file.goal.id}"))
-        if not branches.tip(branches.unproved):
-            return None
-        return f"The goal's unproved work is kept: git cherry-pick --no-commit {branches.unproved}"
+        lines = []
+        if not landed(self.users) and (spare := self.branches.keep_what_the_branch_lacks()):
+            lines.append(f"The proved work that {self.branches.proved} lacks is kept on the branch {spare}")
+        if self.branches.tip(self.branches.unproved):
+            lines.append(f"The goal's unproved work is kept: git cherry-pick --no-commit {self.branches.unproved}")
+        return "\n".join(lines) or None
 
     def _commit(self, workspace: Workspace, tree: str, work: Work) -> str:
         """Commit the tree on the user's HEAD, with a commit between them for the work that they had not committed."""
@@ -104,21 +112,23 @@ class OnBranch(Site):
 
     @property
     def _untracked_goal_file(self) -> set[str]:
-        """The goal file as named from the workspace, unless it is committed or lies outside the repository."""
+        """The goal file as named from the repository's top, unless it is committed or lies outside the repository."""
         name = files.relative(self.users.path, self.branches.top)
         if not name or self.branches.git.resolve(f"{self.checkout.head}:{name}"):
             return set()
-        return {os.path.relpath(self.users.path, self.users.root)}
+        return {name}
 
     def _began_with(self, workspace: Workspace, *, planned: bool) -> str:
         """Return the tree that the checkout began with, less what never ships, with or without a planner's tests."""
-        start, head = self.checkout.start, self.checkout.head or workspace.git("mktree")
-        added = [path for path, how in workspace.diff(head, start).items() if how == "A"]
-        left_out = self._untracked_goal_file | set(filter(workspace.withholds, added))
+        whole = workspace.from_top()
+        start = self.checkout.start
+        head = self.checkout.head or workspace.git("mktree")
+        added = [path for path, how in whole.diff(head, start).items() if how == "A"]
+        left_out = self._untracked_goal_file | set(filter(whole.withholds, added))
         if not planned:  # the task list is ticked by the work, and so belongs to it too
             works = [*self.file.goal.planned, task_goals.list_path(self.file) or ""]
             start = history.overlaid(workspace, start, head, only=works)
-        with workspace.index_of(start) as git:
+        with whole.index_of(start) as git:
             git("update-index", "-z", "--force-remove", "--stdin", given=left_out)
             return git("write-tree")
 
@@ -129,20 +139,29 @@ class OnBranch(Site):
 
     def tree_to_ship(self, workspace: Workspace, work: Work) -> str:
         """Return what `git add` would have stored, had the work been done in the user's own folder."""
-        began, goal_file = self._began_with(workspace, planned=True), self._untracked_goal_file
-        tree = history.overlaid(workspace, began, work.tree, only=workspace.diff(began, work.tree).keys() - goal_file)
-        tree = history.with_files(workspace, tree, work.ignored_files)
-        modes = {path: about[1] for path, about in history.changes(workspace, began, tree).items()}
+        whole = workspace.from_top()
+        began = self._began_with(workspace, planned=True)
+        changed = whole.diff(began, work.tree).keys() - self._untracked_goal_file
+        tree = history.overlaid(whole, began, work.tree, only=changed)
+        named = ignored_files_named_by(self.file.goal, workspace)
+        ignored = {path for path in named if not self._is_users(whole, path)}
+        ignored |= {workspace.repository.prefix + path for path in work.ignored_files}
+        tree = history.with_files(whole, tree, ignored)
+        modes = {path: about[1] for path, about in history.changes(whole, began, tree).items()}
         written = [path for path, mode in modes.items() if mode.startswith(("100", "120"))]
-        stored = self._as_the_user_stores(workspace, written)
-        return history.with_entries(workspace, tree, {path: (modes[path], blob) for path, blob in stored.items()})
+        stored = self._as_the_user_stores(whole, written)
+        return history.with_entries(whole, tree, {path: (modes[path], blob) for path, blob in stored.items()})
+
+    def _is_users(self, whole: Workspace, path: str) -> bool:
+        """Tell whether an ignored file came from the user's folder, and not from an agent."""
+        return path in self.checkout.withheld or (whole.withholds(path) and os.path.lexists(self.branches.top / path))
 
     def _as_the_user_stores(self, workspace: Workspace, paths: list[str]) -> dict[str, str]:
         """Return new blobs for the files that name the checkout, or that pass through one of the project's filters."""
         objects = {"GIT_OBJECT_DIRECTORY": str(workspace.object_folders[-1])}
-        at_home = Git(self.users.root, **objects)
-        git_dir, top = at_home("rev-parse", "--absolute-git-dir"), str(workspace.repository.top)
-        here = Git(workspace.root, GIT_DIR=git_dir, GIT_WORK_TREE=top, **objects)
+        at_home = Git(self.branches.top, **objects)
+        git_dir = at_home("rev-parse", "--absolute-git-dir")
+        here = Git(workspace.root, GIT_DIR=git_dir, GIT_WORK_TREE=str(workspace.root), **objects)
         # The user's own attributes come first, so that the agent cannot take a file out of its encryption.
         filtered = dict.fromkeys(here.filter_of(paths), here) | dict.fromkeys(at_home.filter_of(paths), at_home)
         checkouts_path, blobs = os.fsencode(self.checkout.folder), {}
@@ -162,9 +181,9 @@ class OnBranch(Site):
             return stored
         if not shipped:
             return no_longer(stored, "the run ended before the work was put on its branch")
-        if tip and tip != shipped:
+        if self.branches.moved_to():
             return no_longer(stored, f"the branch {self.branches.proved} has changed since it was proved")
-        if tip and not self.branches.is_merged(tip):
+        if tip and not self.branches.is_merged(shipped):
             return super().status(workspace, stored)
         with look_at(self.users.root, self.users.outside) as users:
             if holds_only(users, shipped, self.users.name):
@@ -174,7 +193,8 @@ class OnBranch(Site):
     @contextlib.contextmanager
     def subject(self, workspace: Workspace, outcome: str) -> Iterator[Subject]:
         branches, base = self.branches, self.checkout.head
-        shipped, tip = branches.shipped, branches.tip(branches.proved)
+        shipped = branches.shipped
+        tip = branches.tip(branches.proved) and (branches.moved_to() or shipped)
         if outcome != "proved" or not shipped:
             yield Subject(self.file, workspace, self.environment(), "the goal's checkout")
         elif not tip or branches.is_merged(tip):
@@ -189,8 +209,9 @@ class OnBranch(Site):
 
     def _holds_just(self, workspace: Workspace, commit: str) -> bool:
         tree = self.tree_to_ship(workspace, Work(workspace.survey().whole, ""))
-        differing = set(workspace.diff(tree, commit))
-        return differing == workspace.ignored(differing)  # an ignored file that a check names has shipped
+        whole = workspace.from_top()
+        differing = set(whole.diff(tree, commit))
+        return differing == whole.ignored(differing)  # an ignored file that a check names has shipped
 
     @contextlib.contextmanager
     def copy_at(self, workspace: Workspace, commit: str) -> Iterator[Subject]:
@@ -216,7 +237,9 @@ class OnBranch(Site):
             return lines
         lines.append(f"next: {land}")
         remotes, name = branches.git("remote").split(), branches.proved
-        if "origin" in remotes and branches.tip(name):
+        if branches.is_behind:
+            lines.append(f"  {name} is checked out and lacks the latest work: git merge --ff-only {branches.shipped}")
+        elif "origin" in remotes and branches.tip(name):
             request = f"gh pr create --head {name} --fill --body-file {shlex.quote(str(report))}"
             has_theirs = UNCOMMITTED in branches.git("log", "--format=%s", name, "--not", "--remotes", "--").split("\n")
             note = ", which also holds the work that you had not committed" if has_theirs else ""

@@ -13,6 +13,7 @@ from donewhen.errors import BusyError, UsageError
 from donewhen.goal.load import STATE_KEY, GoalFile, load
 from donewhen.goal.model import Goal
 from donewhen.proof.baseline.baseline import Acceptance
+from donewhen.state.sites.named import ignored_files_named_by
 from donewhen.state.sites.refs import Branches
 from donewhen.state.sites.secrets import Withheld, is_secret_store
 from donewhen.system import files, process, text
@@ -258,14 +259,22 @@ def _filled(folder: str, file: GoalFile, repository: Repository) -> Checkout:
         tree = whole.survey()
         if head:
             tree = replace(tree, whole=history.overlaid(whole, head, tree.whole))
-        source, place = (
-            Workspace(file.root, repository, scratch, scratch, file.outside),
-            Place(file.root, env, Sandbox()),
-        )
+        source = Workspace(file.root, repository, scratch, scratch, file.outside)
+        theirs = set(filter(whole.withholds, ignored_files_named_by(goal, source)))
+        place = Place(file.root, env, Sandbox())
         commands = [*goal.commands, *(agent.script for agent in goal.agents)]
         with copy_of(source, tree, place, share=goal.share, commands=commands, into=folder) as copy:
             start = copy.workspace.git("rev-parse", "HEAD")
     changed = {name: value for name, value in copy.place.env.items() if value != env.get(name)}
     variables = {name: value for name, value in changed.items() if text.safe(env.get(name, "")) == env.get(name, "")}
     variables["PATH"] = copy.place.env["PATH"]
-    return Checkout(folder, str(repository.top), goal.id, head, start, copy.places, variables, tuple(sorted(withheld)))
+    return Checkout(
+        folder=folder,
+        origin=str(repository.top),
+        goal=goal.id,
+        head=head,
+        start=start,
+        places=copy.places,
+        variables=variables,
+        withheld=tuple(sorted(withheld | theirs)),
+    )

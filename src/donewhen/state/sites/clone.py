@@ -4,7 +4,7 @@ import contextlib
 import fnmatch
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -12,6 +12,7 @@ from donewhen.errors import DonewhenError, UsageError
 from donewhen.goal import confinement
 from donewhen.goal.load import GoalFile, load
 from donewhen.state.sites.base import Site, Work
+from donewhen.state.sites.named import ignored_files_named_by
 from donewhen.state.sites.secrets import Withheld
 from donewhen.system import process, text
 from donewhen.system.observer import observer
@@ -40,9 +41,11 @@ class InClone(OnAWorker):
         self._private: set[str] = set()
         self._committed: set[str] = set()
 
-    def withheld(self, workspace: Workspace) -> Callable[[str], bool]:
-        self._committed |= workspace.tracked()
-        return Withheld(workspace.root, self._private, self._committed)
+    def set_rules(self, workspace: Workspace) -> None:
+        self._committed.update(self._git.paths("ls-files"))
+        withheld = Withheld(self._top, self._private, self._committed)
+        workspace.withholds = withheld.seen_from(workspace.repository.prefix)
+        workspace.own_the_repository()
 
     def fetch(self, refs: str) -> None:
         branches = f"+refs/heads/{self._branch}*:refs/remotes/origin/{self._branch}*"
@@ -53,7 +56,7 @@ class InClone(OnAWorker):
         at_ref = file.path.read_bytes()
         self.fetch(refs)
         _check_out(self._git, "-B", self._branch, self._git.resolve(f"origin/{self._branch}") or "HEAD")
-        self._committed |= workspace.tracked()
+        self._committed.update(self._git.paths("ls-files"))
         self._config = (self._top / ".git/config").read_bytes()
         if approved == file.goal.meaning:  # a `setup` that nobody has approved must not run
             self.set_up(workspace)
@@ -69,11 +72,14 @@ class InClone(OnAWorker):
         observer().say(text.safe(f"setup · {setup}"))
         if fault := process.run_script(setup, confinement.for_checks(self.file, workspace, self.environment())):
             raise DonewhenError(f"setup failed: {fault}")
-        new, ignored, _ = workspace.untracked()
-        self._private |= (new | ignored) - {self.file.name}
+        new, ignored, _ = workspace.from_top().untracked()
+        self._private |= {entry for entry in new | ignored if self._top / entry != self.file.path}
 
     def ship(self, workspace: Workspace, work: Work, tip: str | None) -> str | None:
-        tree = history.with_files(workspace, work.tree, work.ignored_files)
+        named = ignored_files_named_by(self.file.goal, workspace)
+        ignored = {path for path in named if not Withheld(self._top, self._private, self._committed)(path)}
+        ignored |= {workspace.repository.prefix + path for path in work.ignored_files}
+        tree = history.with_files(workspace.from_top(), work.tree, ignored)
         if self._git.resolve(f"{tip}^{{tree}}") == tree:
             return tip
         commit = workspace.commit(tree, work.message, tip)

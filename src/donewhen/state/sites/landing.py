@@ -42,12 +42,11 @@ class Landing:
         return self._git.resolve(f"{revision}^{{tree}}") or self._git("mktree")
 
     def _replay(self, began_on: str | None, message: str | None) -> str:
-        tip = self._branches.tip(self._branches.proved) or self._branches.shipped or ""
-        known = [f"^{commit}" for commit in (began_on, self.before) if commit]
-        log = self._git(
-            "log", "--first-parent", "--reverse", "--no-show-signature", "--format=%H %s", tip, *known, "--"
-        )
-        subjects = {line.partition(" ")[0]: line.partition(" ")[2] for line in log.splitlines()}
+        branches = self._branches
+        tip = branches.moved_to() or branches.shipped or ""
+        subjects = self._subjects(tip, began_on, self.before)
+        if branches.moved_to() and branches.is_behind:
+            subjects |= self._subjects(branches.shipped or "", began_on, self.before, branches.placed)
         commits = [commit for commit, subject in subjects.items() if subject != UNCOMMITTED]
         last = self.before
         for commit in commits:
@@ -61,6 +60,12 @@ class Landing:
         if last and message and len(commits) > 1 and last != self.before:  # the commits stay, under a merge
             return self._commit(self._tree(last), message, self.before, last)
         return last or tip
+
+    def _subjects(self, tip: str, *known: str | None) -> dict[str, str]:
+        """Return the subject of each commit up to `tip` that none of the `known` ones has, oldest first."""
+        options = ("--first-parent", "--reverse", "--no-show-signature", "--format=%H %s")
+        log = self._git("log", *options, tip, *(f"^{commit}" for commit in known if commit), "--")
+        return {line.partition(" ")[0]: line.partition(" ")[2] for line in log.splitlines()}
 
     def _picked(self, commit: str, onto: str | None, message: str | None) -> str | None:
         tree = merged(self._users, self._tree(f"{commit}^"), self._tree(onto), commit)

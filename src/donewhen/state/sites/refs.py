@@ -1,12 +1,13 @@
 """The branches in the user's repository on which the work of `run --branch` is handed over."""
 
 import shutil
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
 from donewhen.errors import UsageError
 from donewhen.workspace import remote
-from donewhen.workspace.git import Git
+from donewhen.workspace.git import Git, GitError
 from donewhen.workspace.revisions import Revisions
 
 UNCOMMITTED = "Work that was not yet committed"
@@ -43,6 +44,24 @@ class Branches:
             return tip
         return self.git.resolve(f"{self.refs}/shipped")
 
+    @property
+    def placed(self) -> str | None:
+        """The commit to which the goal last set its branch."""
+        shipped = self.shipped
+        if self.tip(self.proved) == shipped:
+            return shipped
+        return self.git.resolve(f"{self.refs}/placed") or shipped
+
+    def moved_to(self) -> str | None:
+        """Return the commit to which a person has moved the branch since the goal last set it."""
+        tip = self.tip(self.proved)
+        return None if tip == self.placed else tip
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether work has shipped that was never on the branch, since that was checked out at the time."""
+        return self.placed != self.shipped
+
     def is_merged(self, commit: str) -> bool:
         """Tell whether the user's HEAD has the commit."""
         return self.git.run("merge-base", "--is-ancestor", commit, "HEAD", ok=(0, 1, 128)).returncode == 0
@@ -51,7 +70,7 @@ class Branches:
         return bool(revision) and self.git.resolve(f"{revision}^{{tree}}") == tree
 
     def refuse_if_taken(self) -> None:
-        if self.tip(self.proved) not in (None, self.shipped):
+        if self.moved_to():
             raise UsageError(f"the branch {self.proved} exists, and is not as this goal left it. Rename or delete it")
         for folder in ("donewhen", "donewhen/unproved"):
             if self.tip(folder):
@@ -62,9 +81,36 @@ class Branches:
         self.git("update-ref", f"{self.refs}/start", start)
 
     def set_proved(self, checkout: Revisions, commit: str) -> None:
+        """Ship the commit. A branch that is checked out stays where it is, until `catch_up` can move it."""
+        if placed := self.placed:
+            self.git("update-ref", f"{self.refs}/placed", placed)
         self._take(checkout, commit, f"{self.refs}/incoming")
-        self.git("branch", "--force", "--no-track", self.proved, commit)  # git refuses one that is checked out
+        self._place(commit)
         self.git("update-ref", f"{self.refs}/shipped", commit)
+
+    def catch_up(self) -> None:
+        """Move the branch to the last proved commit, unless it is checked out or a person has moved it."""
+        if (shipped := self.shipped) and self.is_behind and not self.moved_to():
+            self._place(shipped)
+
+    def _place(self, commit: str) -> None:
+        try:
+            self.git("branch", "--force", "--no-track", self.proved, commit)
+        except GitError as error:
+            if "force update" not in str(error):  # every release of git says so of a branch that is checked out
+                raise
+        else:
+            self.git("update-ref", f"{self.refs}/placed", commit)
+
+    def keep_what_the_branch_lacks(self) -> str | None:
+        """Give the proved work a branch of its own if the goal's cannot catch up. Returns its name."""
+        self.catch_up()
+        if not (self.is_behind and (shipped := self.shipped)):
+            return None
+        name = f"{self.proved}-{shipped[:8]}"
+        if not self.tip(name):
+            self.git("branch", "--no-track", name, shipped)
+        return name
 
     def set_unproved(self, checkout: Revisions, commit: str) -> None:
         """Work that is on the branch already, and is not this checkout's, moves to a name of its own."""
@@ -85,7 +131,7 @@ class Branches:
 
     def forget(self) -> None:
         """Delete the goal's own refs. Its branches stay."""
-        names = ("start", "incoming", "shipped", "unproved")
+        names = ("start", "incoming", "shipped", "placed", "unproved")
         self.git("update-ref", "-z", "--stdin", given=[f"delete {self.refs}/{name}\0" for name in names])
 
     def in_users_name(self, git: Git) -> Git:
@@ -105,7 +151,11 @@ class Branches:
         for content in (theirs / "lfs/objects").glob("*/*/*"):
             if not (target := storage / content.relative_to(theirs / "lfs")).exists():
                 target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(content, target.with_suffix(".part")).replace(target)
-        checkout.set_refs({"refs/donewhen/outgoing": commit})
+                shutil.copyfile(content, target.with_suffix(f".{uuid.uuid4().hex}")).replace(target)
         quietly = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-maintenance")
-        remote.call(self.git, "fetch", *quietly, "--", str(theirs), f"+refs/donewhen/outgoing:{ref}")
+        outgoing = f"refs/donewhen/outgoing-{uuid.uuid4().hex}"
+        checkout.set_refs({outgoing: commit})
+        try:
+            remote.call(self.git, "fetch", *quietly, "--", str(theirs), f"+{outgoing}:{ref}")
+        finally:
+            checkout.git("update-ref", "-d", outgoing)

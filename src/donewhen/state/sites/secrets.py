@@ -1,8 +1,9 @@
 """Tells which files must stay off a branch, whatever has become of the ignore rules."""
 
 import contextlib
+import os
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -42,6 +43,10 @@ class Withheld:
     entries: Collection[str]
     """What was private before the work began. A folder ends in `/`."""
     committed: Collection[str]
+
+    def seen_from(self, prefix: str) -> Callable[[str], bool]:
+        """Return the same test for paths that are named from a folder below `root`."""
+        return lambda entry: self(os.path.normpath(prefix + entry) + "/" * entry.endswith("/"))
 
     def __call__(self, entry: str) -> bool:
         if entry in self.entries:
