@@ -12,7 +12,18 @@ from donewhen.system import process
 from donewhen.workspace.workspace import Workspace
 from support import unconfined
 
-PACKAGES = ["vitest@3", "jest@29", "jest-junit@16", "mocha@11", "tsx@4", "c8@10", "cross-env@7", "pnpm@9", "yarn@1"]
+PACKAGES = [
+    "vitest@3",
+    "@vitest/coverage-v8@3",
+    "jest@29",
+    "jest-junit@16",
+    "mocha@11",
+    "tsx@4",
+    "c8@10",
+    "cross-env@7",
+    "pnpm@9",
+    "yarn@1",
+]
 
 
 class Folder:
@@ -36,10 +47,11 @@ class Folder:
             (self.root / name).write_text(content)
         return self
 
-    def judge(self, command, **options):
+    def judge(self, command, selection=None, **options):
         check = tests.Tests(tests=command, **{"timeout": 120} | options)
         workspace = Workspace(self.root, None, self.home, self.home, [])
-        return check.judge(CheckContext(workspace, None, unconfined(workspace.root, self.env), [check]))
+        place = unconfined(workspace.root, self.env)
+        return check.judge(CheckContext(workspace, None, place, [check], selection=selection))
 
     def results(self, command, **options):
         verdict = self.judge(command, **options)

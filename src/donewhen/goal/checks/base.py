@@ -39,6 +39,8 @@ class Verdict:
     unbuilt: bool = False
     """There is no report, because the tests could not be built or loaded."""
     unfalsifiable: bool = False
+    narrowed: bool = False
+    """It judges only the tests that were selected. Otherwise the whole command ran, and is judged."""
 
     @property
     def passed(self) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from donewhen.goal.runners.report import Report
+from donewhen.goal.runners.selection import Selection
 from donewhen.system import process
 from donewhen.system.place import Place
 from donewhen.value import Value
@@ -36,6 +37,10 @@ class Ran:
     has_stderr: bool = False
     slow: Mapping[str, str] = field(default_factory=dict)
     """The regexes that timed out on it, and what to say of each."""
+    narrowed: bool = False
+    """A runner left out tests that were not selected, and the reports hold only the selected ones."""
+    has_full_records: bool = True
+    """Every runner that started came to its end."""
 
 
 class Signature(Value):
@@ -62,6 +67,8 @@ class CheckContext:
     baseline_values: Mapping[str, float] = field(default_factory=dict)
     """The value of each metric at the baseline, by its command."""
     logs: Path | None = None
+    selection: Selection | None = None
+    """The only tests to run and judge, where the runner can be narrowed."""
     attempt: int = 0
     """Each repeat of a command is a run of its own."""
     runs: dict[tuple[str, int], Ran] = field(default_factory=dict)

@@ -20,6 +20,7 @@ from donewhen.goal.checks.context import CheckContext, Ran
 from donewhen.goal.runners import go, junit, listener, merge, steps
 from donewhen.goal.runners.base import Launch
 from donewhen.goal.runners.report import Report
+from donewhen.goal.runners.selection import Selection
 from donewhen.goal.runners.tools import TOOLS
 from donewhen.goal.runners.trace import CommandTrace
 from donewhen.options import OptionError
@@ -64,7 +65,7 @@ class CommandCheck(Check):
         key = (self.script, context.attempt)
         if key not in context.runs:
             sharing = [c for c in context.checks if isinstance(c, CommandCheck) and c.script == self.script]
-            context.runs[key] = _run_until_known(context, sharing)
+            context.runs[key] = _run_selected(context, sharing)
         ran = context.runs[key]
         try:
             verdict = self._unfinished(ran, context) or self.read(ran)
@@ -111,6 +112,31 @@ class CommandCheck(Check):
 
     def fix(self, ran: Ran) -> str:
         return f"Make `{text.head(text.safe(self.script.strip()), 200)}` pass (it exited {ran.exit.code})."
+
+
+def _run_selected(context: CheckContext, checks: list[CommandCheck]) -> Ran:
+    """Run the selected tests. Run the command whole if a check needs all of it, or if that run leaves a doubt."""
+    if context.selection and all(check.wanted_report for check in checks):
+        ran = _run_until_known(context, checks)
+        if not ran.narrowed or _tells_of(context.selection, ran):
+            return ran
+    return _run_until_known(replace(context, selection=None), checks)
+
+
+def _tells_of(selection: Selection, ran: Ran) -> bool:
+    """Tell whether a narrowed run shows how the selected tests fare.
+
+    It does not if it found none of them, or if a step that fails only for lack of the others may have kept some back.
+    """
+
+    def tells(report: Report | str) -> bool:
+        if isinstance(report, str):
+            return not ran.has_full_records
+        if report.errors or report.having("failed"):
+            return True
+        return selection.is_covered_by(report) if ran.exit.code else bool(report.cases)
+
+    return bool(ran.exit.stopped) or all(map(tells, ran.reports.values()))
 
 
 def _run_until_known(context: CheckContext, checks: list[CommandCheck]) -> Ran:
@@ -194,15 +220,19 @@ def _run(context: CheckContext, checks: list[CommandCheck], timeout: float) -> R
         if globs:
             launch = Launch(script, {**place.env, "DONEWHEN_JUNIT": str(default)}, folder, trace.follow(script).text)
             listener.listen(launch)
+            if context.selection:
+                listener.narrow(folder, context.root, context.selection)
             script, place = launch.script, place.with_variables(launch.env)
         before = {pattern: _stamps(context, pattern, default) for pattern in globs}
         with contextlib.closing(output):
             ended = process.run(process.bash(script), place, timeout=timeout, stdout=stdout, stderr=stderr)
         runs = listener.heard(folder, context.root) if globs else []
+        applied = context.selection if listener.was_narrowed(folder) else None
         reports = {}
         for pattern in globs:
             written = sorted(path for path, *_ in _stamps(context, pattern, default) - before[pattern])
-            reports[pattern] = _report(written, runs, context.root, is_default=pattern == DEFAULT_REPORT)
+            report = _report(written, runs, context.root, is_default=pattern == DEFAULT_REPORT)
+            reports[pattern] = applied.part_of(report) if applied and isinstance(report, Report) else report
     printed = output.both.read().replace(name, "/tmp/report").rstrip()
     unproved_step = steps.unproved_step(trace.calls, runs, ended.code)
     if globs and listener.says_too_little_coverage(printed):
@@ -221,6 +251,8 @@ def _run(context: CheckContext, checks: list[CommandCheck], timeout: float) -> R
         stdout=output.stdout.read(),
         has_stderr=output.has_stderr,
         slow=output.slow,
+        narrowed=applied is not None,
+        has_full_records=all(isinstance(run, Report) for run in runs),
     )
 
 

@@ -50,7 +50,7 @@ class Tests(CommandCheck):
     def read(self, ran: Ran) -> Verdict:
         whole = ran.reports[self.report]
         if isinstance(whole, Report):
-            return replace(self._verdict(whole, ran), report=whole)
+            return replace(self._verdict(whole, ran), report=whole, narrowed=ran.narrowed)
         if ran.exit.code:
             return replace(self.failed(ran), unbuilt=ran.unbuilt and 0 < ran.exit.code < min(process.CANNOT_START))
         return Verdict("missing", whole, f"Make the tests run to their end, or write a JUnit report to {self.report}.")
@@ -79,16 +79,17 @@ class Tests(CommandCheck):
             which = f" whose name matches `{self.cases}`" if self.cases else ""
             skipped = f" ({len(report.cases)} skipped)" if report.cases else ""
             return Verdict("missing", f"no test{which} ran{skipped}", f"Make at least one test{which} run and pass.")
-        if ran.exit.code and not whole.having("failed"):
+        is_whole = not ran.narrowed  # a narrowed run answers for no threshold, and for no other step of the command
+        if is_whole and ran.exit.code and not whole.having("failed"):
             return self.failed(ran, f"exit {ran.exit.code}, although the report shows no failure")
-        if whole.having("failed") and ran.unproved_step:
+        if is_whole and whole.having("failed") and ran.unproved_step:
             names = text.listing([case.title for case in whole.having("failed")], 3)
             evidence = f"{ran.unproved_step}, and the tests that are allowed to fail did: {names}"
             return Verdict("weak", evidence, "Make those tests pass, or a person must give each step its own check.")
         if flaky:
             evidence = f"passed only on a rerun: {text.listing([case.title for case in flaky])}"
             return Verdict("weak", evidence, "Make these tests pass every time.")
-        if len(passed) < self.min_tests:
+        if is_whole and len(passed) < self.min_tests:
             evidence = f"only {text.counted(len(passed), 'test')} passed, and {self.min_tests} must"
             return Verdict("weak", evidence, f"Add real tests until {self.min_tests} pass.")
         skipped = f", {count} skipped" if count else ""

@@ -10,9 +10,11 @@ from typing import Any
 from donewhen.goal.runners import junit
 from donewhen.goal.runners.base import Launch, Runner
 from donewhen.goal.runners.hooks import record
+from donewhen.goal.runners.hooks import selection as selection_hook
 from donewhen.goal.runners.pytest import FALLBACK
 from donewhen.goal.runners.registry import ALL
 from donewhen.goal.runners.report import Case, Report
+from donewhen.goal.runners.selection import Selection
 from donewhen.system import files, output, text
 
 _JVM_UNBUILT = r"COMPILATION ERROR|Compilation (?:failed|failure|error)"
@@ -35,6 +37,15 @@ def listen(launch: Launch) -> None:
     launch.prepend("PATH", folder / "bin")
     launch.env[record.FOLDER] = launch.added[record.FOLDER] = str(folder / "runs")
     launch.env[record.ADDED] = json.dumps(launch.added)
+
+
+def narrow(folder: Path, root: Path, selection: Selection) -> None:
+    """Have the hooks in this folder leave out the tests that are not selected."""
+    (folder / selection_hook.FILE).write_text(selection.for_hooks(root))
+
+
+def was_narrowed(folder: Path) -> bool:
+    return (folder / selection_hook.APPLIED).exists()
 
 
 def heard(folder: Path, root: Path) -> list[Report | str]:

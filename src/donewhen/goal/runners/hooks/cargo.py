@@ -7,7 +7,7 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from . import cargo_aliases, record
+from . import cargo_aliases, record, selection
 
 _RUNS_AS_IT_IS = ("--no-run", "--list", "--help", "-h", "--message-format", "--format")
 _COLOUR = re.compile(r"\x1b(?:\[[0-9;]*m|\(B)")
@@ -19,6 +19,12 @@ _TOTALS = re.compile(r"test result: \w+\. (\d+) passed; (\d+) failed; (\d+) igno
 _DIED = re.compile(r"error: (?:doc)?test failed, to rerun pass")
 _DOCTEST = re.compile(r"(.+?) - (.*?) ?\(line \d+\)")
 _BACKTRACE = re.compile(r"(?s)\n(?:note: run with `RUST_BACKTRACE|stack backtrace:).*|(?<=') \(\d+\)")  # and thread ids
+_LISTED = re.compile(r"(.+): (?:test|benchmark)")
+_TAKES_A_VALUE = re.compile(
+    r"-[pFjZ]|--(?:package|exclude|bin|example|test|bench|features|target|target-dir|manifest-path|jobs|profile|color"
+    r"|config|test-threads|skip)"
+)
+_NO_TEST = "<none>"
 _RESULTS = {"ok": "passed", "FAILED": "failed", "ignored": "skipped", None: ""}
 
 
@@ -108,14 +114,17 @@ class _Reader:
 
     def _write(self, batch: _Batch, unless_said: str) -> None:
         for title, result in batch.results.items():
-            name, file, doctest = title, self.source, _DOCTEST.fullmatch(title)
-            if doctest:
-                name, file = f"{doctest[2]} (doctest)".strip(), self._documented(doctest[1])
             message = _BACKTRACE.sub("", batch.output.get(title, ""))
-            function = (doctest[2] if doctest else name).rpartition("::")[2]
-            case = self.out.case(name=name, file=file, function=function, result=result or unless_said, message=message)
-            if file and not doctest:
-                case["source"] = _module_file(file, name.split("::")[:-1])
+            self.out.case(**self.describe(title), result=result or unless_said, message=message)
+
+    def describe(self, title: str) -> dict[str, str]:
+        """Return the name, function and files of a test in the current program."""
+        if doctest := _DOCTEST.fullmatch(title):
+            name = f"{doctest[2]} (doctest)".strip()
+            return {"name": name, "file": self._documented(doctest[1]), "function": doctest[2].rpartition("::")[2]}
+        *modules, function = title.split("::")
+        source = _module_file(self.source, modules) if self.source else ""
+        return {"name": title, "file": self.source, "function": function, "source": source}
 
     def _documented(self, path: str) -> str:
         """Return the full path of a file that rustdoc names from its package's folder, or from one above."""
@@ -136,6 +145,39 @@ def _module_file(first_file: str, modules: list[str]) -> str:
     return str(file)
 
 
+def _narrowed(argv: list[str], args: list[str], out: record.RunRecord, env: dict[str, str]) -> list[str]:
+    """Return the command with filters for the selected tests, which are found by having it list its own."""
+    selected = selection.read()
+    if not selected or _has_a_filter(args):  # another filter would add tests to the project's
+        return argv
+    command = argv if "--" in args else [*argv, "--"]
+    listed = subprocess.run([*command, "--list"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=env)
+    if listed.returncode:
+        return argv
+    reader = _Reader(out)
+    filters = set()
+    for line in listed.stdout.decode(errors="replace").splitlines():
+        if line.startswith(("{", " ", "\x1b")):  # cargo's own lines, which say whose tests follow
+            reader.take(line)
+        elif test := _LISTED.fullmatch(line):
+            case = reader.describe(test[1])
+            if selected.holds(case.get("source") or case["file"], case["function"]):
+                filters.add(_filter_for(test[1]))
+    selection.applied()
+    return [*command, *(sorted(filters) or [_NO_TEST])]
+
+
+def _has_a_filter(args: list[str]) -> bool:
+    free = [arg for before, arg in zip(["", *args], args, strict=False) if not _TAKES_A_VALUE.fullmatch(before)]
+    return any(arg == "--exact" or not arg.startswith("-") for arg in free)
+
+
+def _filter_for(title: str) -> str:
+    """Return one word that the test's title holds, since rustdoc splits its arguments at spaces."""
+    doctest = _DOCTEST.fullmatch(title)
+    return (doctest[2] or doctest[1]).split()[0] if doctest else title
+
+
 def _manifest(cargo: list[str], args: list[str]) -> str:
     given = re.search(r"--manifest-path[=\0]([^\0]+)", "\0".join(args))
     argv = [*cargo, "locate-project", "--workspace", "--message-format=plain"]
@@ -152,7 +194,9 @@ def main(program: str, *words: str) -> int:
     cargo, args = [program, *args[:start]], args[start + 1 :]
     argv = [*cargo, "test", "--no-fail-fast", "--message-format=json", *args]
     out, quiet = record.RunRecord("cargo"), "-q" in meant or "--quiet" in meant
-    reader, env = _Reader(out), dict(os.environ, CARGO_TERM_QUIET="false")
+    env = dict(os.environ, CARGO_TERM_QUIET="false")
+    argv = _narrowed(argv, args, out, env)
+    reader = _Reader(out)
     with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=env, close_fds=False) as process:
         for line in process.stdout or ():
             shown = reader.take(line.decode(errors="replace"))

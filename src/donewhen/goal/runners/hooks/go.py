@@ -5,10 +5,9 @@ import os
 import re
 import subprocess
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-from . import record
+from . import go_selection, record
 
 _RUNS_NO_TESTS = {"c", "n", "h", "help", "list"}
 _WRITES_A_FILE = re.compile(r"--?\w*(?:profile|trace)\b")
@@ -130,17 +129,8 @@ def _left_early(package: _Package, sources: dict[str, str]) -> bool:
     return not (said_pass or is_idle or package.unbuilt)
 
 
-def _sources(folder: str) -> dict[str, str]:
-    """Return the file of each function in a package's tests."""
-    found = {}
-    for path in sorted(Path(folder).glob("*_test.go")):
-        functions = re.findall(r"(?m)^func (\w+)\(", path.read_text("utf-8", "replace"))
-        found.update(dict.fromkeys(functions, str(path)))
-    return found
-
-
 def _write(out: record.RunRecord, path: str, package: _Package, folder: str) -> None:
-    sources = _sources(folder)
+    sources = go_selection.sources(folder)
     failed = package.own.result == "failed"
     cut_short = _crashed(package) if failed else _left_early(package, sources)
     failed_names = [name for name, test in package.tests if test.result == "failed"]
@@ -168,8 +158,12 @@ def main(program: str, *words: str) -> int:
         go, args = [*go, *args[:2]], args[2:]
     args = [arg for arg in args if "failfast" not in _flags([arg])]
     out, run = record.RunRecord("go"), _Run(go, flags | _flags(os.environ.get("GOFLAGS", "").split()))
-    code = run.test(args)
-    run.go_on_after_crashes(args)
+    narrowed = go_selection.narrowed(go, args, run.flags)
+    if narrowed is None:
+        out.close()
+        return 0
+    code = run.test(narrowed)
+    run.go_on_after_crashes(narrowed)
     folders = run.folders()
     for path, package in sorted(run.packages.items()):
         _write(out, path, package, folders.get(path) or os.getcwd())

@@ -1,7 +1,8 @@
 // Takes the results from jest's runCLI, which leaves the project's reporters alone and also reaches react-scripts.
 const record = require("./record.cjs");
+const selection = require("./selection.cjs");
 
-const FAILING = require.resolve("./jest-failing.cjs");
+const CIRCUS = require.resolve("./jest-circus.cjs");
 const RESULTS = { passed: "passed", failed: "failed" };
 const withoutStack = (message) => message.replace(/\n\s+at .*/g, "");
 
@@ -19,14 +20,27 @@ function lines(suite) {
   return [...found, found.length ? { error: `${file}: ${message}` } : record.unloaded(file, message)];
 }
 
+// Has jest find only the selected files, and returns the options that keep it from failing for the others' absence.
+function narrow({ SearchSource }, argv) {
+  if (!selection.exists) return {};
+  const { getTestPaths } = SearchSource.prototype;
+  SearchSource.prototype.getTestPaths = async function (...args) {
+    const found = await getTestPaths.apply(this, args);
+    // Shards are cut from what is found, so with fewer files this one could get another's.
+    return argv.shard ? found : { ...found, tests: found.tests.filter((test) => selection.holdsFile(test.path)) };
+  };
+  selection.applied();
+  return { passWithNoTests: true, coverageThreshold: "{}" };
+}
+
 exports.loaded = (request, core) => {
   if (request !== "@jest/core") return undefined;
   async function runCLI(argv, projects) {
     if (!record.wanted() || argv.listTests || argv.showConfig || argv.clearCache) return core.runCLI(argv, projects);
     const run = record.open("jest");
-    require(FAILING);
-    process.execArgv.push(`--require=${FAILING}`); // for jest's workers
-    const ran = await core.runCLI({ ...argv, watch: false, watchAll: false, bail: 0 }, projects);
+    require(CIRCUS);
+    process.execArgv.push(`--require=${CIRCUS}`); // for jest's workers
+    const ran = await core.runCLI({ ...argv, ...narrow(core, argv), watch: false, watchAll: false, bail: 0 }, projects);
     const { testResults, numTotalTestSuites, wasInterrupted } = ran.results;
     const found = testResults.flatMap(lines);
     if (wasInterrupted || testResults.length < numTotalTestSuites) found.push(record.stoppedEarly("jest"));

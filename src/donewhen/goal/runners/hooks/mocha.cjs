@@ -1,6 +1,7 @@
 // Listens to mocha's runner, which leaves the project's one reporter alone.
 const fs = require("fs");
 const record = require("./record.cjs");
+const selection = require("./selection.cjs");
 
 const ADAPTED = Symbol("adapted");
 
@@ -36,10 +37,24 @@ exports.loaded = (request, Mocha) => {
 
   Mocha.prototype.run = function (...args) {
     if (!record.wanted()) return run.apply(this, args);
+    if (selection.exists) narrow(this);
     const recorded = record.open("mocha");
     return listen(run.apply(this.bail(false), args), recorded);
   };
 };
+
+// Leaves only the selected tests. Every file has been loaded, since that can affect any test.
+function narrow(mocha) {
+  const stays = (test) => (test.unloaded ? selection.holdsFile(test.file) : selection.holds(test.file, test.title));
+  const prune = (suite) => {
+    suite.tests = suite.tests.filter(stays);
+    suite.suites.forEach(prune);
+  };
+  prune(mocha.suite);
+  if (mocha.options.parallel) mocha.files = mocha.files.filter(selection.holdsFile); // its workers load them
+  mocha.options.failZero = false;
+  selection.applied();
+}
 
 function listen(runner, recorded) {
   const lines = new Map();

@@ -1,7 +1,9 @@
 // Adds a reporter to `node --test`, whether the shim on PATH starts it or a program such as tsx does.
 const children = require("child_process");
+const fs = require("fs");
 const path = require("path");
 const record = require("./record.cjs");
+const selection = require("./selection.cjs");
 
 const SHIMS = path.join(__dirname, "..", "bin");
 const { spawnSync } = children;
@@ -10,6 +12,16 @@ const { spawnSync } = children;
 function optionsWithValues(program, env) {
   const help = spawnSync(program, ["--help"], { env: { ...env, NODE_OPTIONS: "" }, encoding: "utf8" }).stdout ?? "";
   return [...help.matchAll(/^ +((?:-[\w-]+, )*-[\w-]+)=/gm)].flatMap((match) => match[1].split(", "));
+}
+
+// Returns the options that leave only the selected tests. `given` is the text of the project's own options.
+function narrowing(given) {
+  const { files, pattern } = selection.byName();
+  // A second pattern would add tests to the project's, and node holds a subtest to the pattern as well as its parent.
+  const hasSubtests = (file) => fs.existsSync(file) && /\.test\s*\(/.test(fs.readFileSync(file, "utf8"));
+  const canName = pattern && !given.includes("--test-name-pattern") && !files.some(hasSubtests);
+  selection.applied();
+  return [`--require=${path.join(__dirname, "node-selection.cjs")}`, ...(canName ? [`--test-name-pattern=${pattern}`] : [])];
 }
 
 // Returns the arguments to run with, and may change `env`.
@@ -24,6 +36,7 @@ function withReporter(program, args, env) {
   const given = [...options, env.NODE_OPTIONS].join(" ");
   if (!/--test-reporter[ =]/.test(given)) options.push("--test-reporter=spec");
   if (!given.includes("--test-reporter-destination")) options.push("--test-reporter-destination=stdout");
+  if (selection.exists) options.push(...narrowing(given));
   options.push(`--require=${path.join(__dirname, "node-exits.cjs")}`);
   options.push(`--test-reporter=${path.join(__dirname, "node-reporter.cjs")}`);
   options.push(`--test-reporter-destination=${record.open("node", env).file}`);

@@ -8,7 +8,7 @@ from typing import Any, Generator  # noqa: UP035
 import pytest
 from _pytest.junitxml import bin_xml_escape, mangle_test_address
 
-from . import pytest_reruns, record
+from . import pytest_reruns, pytest_selection, pytest_workers, record
 from .pytest_options import PLUGIN, adapt
 
 _STOPPED = (2, 3)  # pytest's exit codes for an interrupted run and an internal error
@@ -29,6 +29,7 @@ def pytest_configure(config: Any) -> None:
         config.option.continue_on_collection_errors = True
         config.pluginmanager.register(_Recorder(config))
         config.pluginmanager.register(pytest_reruns)
+        config.pluginmanager.register(pytest_selection)
 
 
 def pytest_addoption() -> None:
@@ -71,7 +72,7 @@ class _Recorder:
         )
 
     def pytest_itemcollected(self, item: Any) -> None:
-        self._files[item.nodeid] = str(getattr(item, "path", None) or item.fspath)
+        self._files[item.nodeid] = pytest_selection.file_of(item)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtestloop(self, session: Any) -> Generator[None, Any, None]:
@@ -85,7 +86,7 @@ class _Recorder:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        pytest_reruns.load_in_worker(node.gateway)
+        pytest_workers.load_in_worker(node.gateway)
 
     def pytest_keyboard_interrupt(self) -> None:
         self._was_interrupted = True  # by `pytest.exit` too, whatever exit code that asks for

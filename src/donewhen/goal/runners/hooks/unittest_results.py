@@ -8,7 +8,7 @@ import traceback
 import unittest
 from typing import Any, Iterator  # noqa: UP035
 
-from . import record
+from . import record, selection
 
 _OUTCOMES = {
     "addSuccess": "passed",
@@ -27,6 +27,7 @@ def adapt() -> None:
     def recorded(runner: Any, suite: Any) -> Any:
         if not record.wanted():
             return run(runner, suite)
+        _narrow(suite)
         recorder = _Recorder(suite)
         make_result = runner._makeResult
         runner.failfast = False
@@ -51,6 +52,28 @@ def _tests(suite: Any) -> Iterator[Any]:
             yield from _tests(part)
     else:
         yield suite
+
+
+def _narrow(suite: Any) -> None:
+    """Leave only the selected tests in the suite. Its parts keep their classes, which may have their own way to run."""
+    selected = selection.read()
+    if not selected:
+        return
+    names = {name for path in selected.paths for name in os.path.splitext(path)[0].split(os.sep)}
+
+    def stays(test: Any) -> bool:
+        if isinstance(test, unittest.TestSuite):
+            kept = {id(part) for part in list(test) if stays(part)}
+            test._tests = [part for part in test._tests if id(part) in kept]
+            return True
+        case = _describe(test)
+        if "stands_for" in case:
+            return case["stands_for"].rpartition(".")[2] in names
+        return selected.holds(case.get("source") or case.get("file", ""), case["function"])
+
+    stays(suite)
+    selection.applied()
+    vars(sys.modules["unittest.main"])["_NO_TESTS_EXITCODE"] = 0  # the selected tests may be in the command's next run
 
 
 def _message(details: tuple[Any, ...]) -> str:

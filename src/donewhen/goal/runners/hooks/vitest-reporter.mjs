@@ -1,7 +1,7 @@
 import fs from "node:fs";
 import path from "node:path";
 
-const { record, run, main, namesReporters } = globalThis[Symbol.for("donewhen.vitest")];
+const { record, selection, run, main, namesReporters } = globalThis[Symbol.for("donewhen.vitest")];
 const DIST = path.join(main.replace(/\/(dist\/)?[^/]+$/, ""), "dist");
 
 const said = (errors) => (errors ?? []).map(record.message).join("\n");
@@ -48,9 +48,29 @@ async function configured(vitest) {
   return again.test?.reporters ?? [];
 }
 
+// Leaves only the selected tests. The sequencer sorts the files after every filter and shard, so it can only drop some.
+function narrow(vitest) {
+  const { config } = vitest;
+  const fileOf = (spec) => spec.moduleId ?? spec[1];
+  config.sequence.sequencer = class extends config.sequence.sequencer {
+    async sort(specs) {
+      selection.applied();
+      return (await super.sort(specs)).filter((spec) => selection.holdsFile(fileOf(spec)));
+    }
+  };
+  const { pattern } = selection.byName();
+  for (const settings of [config, ...vitest.projects.map((project) => project.config)]) {
+    if (pattern) settings.testNamePattern ??= config.testNamePattern ?? new RegExp(pattern);
+  }
+  config.passWithNoTests = true;
+  delete config.coverage?.thresholds;
+  delete vitest.coverageProvider?.options?.thresholds;
+}
+
 export default class Recorder {
   // A reporter on the command line displaces those in the project's settings, so bring them back.
   async onInit(vitest) {
+    if (selection.exists) narrow(vitest);
     // Otherwise a test that may fail would keep a coverage threshold from being checked.
     if (vitest.config.coverage?.thresholds) vitest.config.coverage.reportOnFailure = true;
     for (const entry of namesReporters ? [] : await configured(vitest)) {

@@ -2,6 +2,7 @@
 const path = require("path");
 const { pathToFileURL } = require("url");
 const record = require("./record.cjs");
+const selection = require("./selection.cjs");
 
 const RUNS_NO_TESTS = ["list", "bench", "init", "--help", "-h", "--version", "-v"];
 // Vite may refuse to load a file outside the project, but it leaves a data URL to Node.
@@ -21,5 +22,5 @@ exports.start = (main) => {
   if (!namesReporters) added.push("--reporter=default");
   args.splice(args.includes("--") ? args.indexOf("--") : args.length, 0, ...added);
   process.argv.splice(2, Infinity, ...args);
-  globalThis[Symbol.for("donewhen.vitest")] = { record, run: record.open("vitest"), main, namesReporters };
+  globalThis[Symbol.for("donewhen.vitest")] = { record, selection, run: record.open("vitest"), main, namesReporters };
 };
