@@ -1,5 +1,6 @@
 """`http`: a deploy answers as it should."""
 
+import contextvars
 import os
 import string
 import tempfile
@@ -14,7 +15,7 @@ from donewhen.goal.checks.context import CheckContext
 from donewhen.goal.checks.file import holds, start_of
 from donewhen.goal.checks.json_file import Jq, judge_json
 from donewhen.options import Text
-from donewhen.system import files, text
+from donewhen.system import cancel, files, text
 
 _UP = "Bring the service up."
 
@@ -62,8 +63,9 @@ class Http(Check):
                 if proxy := _proxy_for(self.http):
                     through = f" (through the proxy {proxy})"
                 # The client's own timeout is for each read. A thread, since the caller's may have an event loop.
+                fetching = asyncio.wait_for(self._fetch(body), self.timeout)
                 with ThreadPoolExecutor(1) as thread:
-                    status = thread.submit(asyncio.run, asyncio.wait_for(self._fetch(body), self.timeout)).result()
+                    status = thread.submit(contextvars.copy_context().run, cancel.run_async, fetching).result()
             except KeyError as name:
                 return Verdict("missing", f"a header needs ${name.args[0]}, which is not set", "A person must set it.")
             except TimeoutError:
