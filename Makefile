@@ -30,7 +30,7 @@ server: $(VENV)/.installed
 	PATH="$(abspath $(BIN)):$$PATH" scripts/server.sh
 
 bench: $(VENV)/.installed-dev
-	$(BIN)/python benchmarks/bench.py
+	$(BIN)/python benchmarks/bench.py $(ROWS)
 
 chaos: $(VENV)/.installed-dev
 	CHAOS_KILLS=$(KILLS) $(BIN)/python -m pytest -n 2 --timeout 0 tests/flows/test_chaos.py
