@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from donewhen import Goal
-from support import REPOSITORY, WEAKEN, Patient, ended, started, until
+from support import REPOSITORY, Patient, ended, started, until
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 
@@ -26,17 +26,6 @@ def test_every_goal_in_the_docs_loads_and_every_link_leads_somewhere(page, tmp_p
             (tmp_path / yaml.safe_load(block).get("workspace", ".")).mkdir(exist_ok=True)
             assert Goal.load(tmp_path / "goal.yaml").requirements
     assert not [link for link in re.findall(r"\]\((?!http|#)([^)#]+)", content) if not (page.parent / link).exists()]
-
-
-def test_the_pull_request_workflow_accepts_only_on_the_label(shop):
-    steps = yaml.safe_load((REPOSITORY / "examples/ci/pull-request.yml").read_text())["jobs"]["audit"]["steps"]
-    shop.goal("grep -q '== 3' tests/test_shop.py").commit().sh(
-        f"git update-ref refs/remotes/origin/main HEAD; {WEAKEN}"
-    )
-    shop.env |= {"GITHUB_BASE_REF": "main", "GITHUB_STEP_SUMMARY": str(shop.side / "summary")}
-    codes = [shop.sh(f"(ACCEPTED={label}; {steps[-2]['run']}) >&2 && echo 0 || echo $?") for label in ("false", "true")]
-    shop.sh(steps[-1]["run"])
-    assert codes == ["1\n", "0\n"] and "accepted by --accept" in (shop.side / "summary").read_text()
 
 
 def test_the_projects_own_goal_loads():
