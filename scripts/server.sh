@@ -2,7 +2,7 @@
 # Starts a Prefect server, the work pool and a worker on loopback, and deploys prefect.yaml. Ctrl-C ends them.
 set -euo pipefail
 address=http://127.0.0.1:${PORT:-4200}
-export PREFECT_API_URL=$address/api PREFECT_SERVER_UI_API_URL=/api PREFECT_SERVER_ANALYTICS_ENABLED=false
+export PREFECT_API_URL=$address/api PREFECT_SERVER_UI_API_URL=/api DO_NOT_TRACK=1
 # Whoever can call the API can have the worker run commands, so it always has a password.
 password=${PREFECT_API_AUTH_STRING:-donewhen:$(python -c 'import secrets; print(secrets.token_urlsafe(16))')}
 export PREFECT_API_AUTH_STRING=$password PREFECT_SERVER_API_AUTH_STRING=$password

@@ -58,6 +58,7 @@ WEAKEN = edit("tests/test_shop.py", "== 7", "== 3")
 
 def clean_environment(home):
     env = {k: v for k, v in os.environ.items() if not k.startswith(("PREFECT_", "PYTEST_", "GIT_", "DONEWHEN_"))}
+    env.pop("DO_NOT_TRACK", None)  # our commands must turn telemetry off by themselves
     env.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     people = {
         f"GIT_{role}_{k}": v for role in ("AUTHOR", "COMMITTER") for k, v in (("NAME", "t"), ("EMAIL", "t@localhost"))
@@ -68,8 +69,6 @@ def clean_environment(home):
         | {
             "PATH": f"{BIN}{os.pathsep}{env['PATH']}",
             "PREFECT_HOME": str(home),
-            "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
-            "DO_NOT_TRACK": "1",
             "GIT_CONFIG_GLOBAL": os.devnull,
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         }
@@ -133,9 +132,8 @@ def prefect_server(home, port=None, command=STOCK_SERVER, **settings):
     port = port or free_port()
     url = f"http://127.0.0.1:{port}/api"
     home.mkdir(exist_ok=True)
-    env = (
-        clean_environment(home) | {"PREFECT_SERVER_UI_ENABLED": "false", "PREFECT_SERVER_UI_API_URL": "/api"} | settings
-    )
+    env = clean_environment(home) | {"PREFECT_SERVER_UI_ENABLED": "false", "PREFECT_SERVER_UI_API_URL": "/api"}
+    env |= {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"} | settings
 
     def is_up():
         assert process.poll() is None, (home / "server.log").read_text()
@@ -211,7 +209,7 @@ class Project:
 
     @contextlib.contextmanager
     def environment(self):
-        with mock.patch.dict(os.environ, self.env, clear=True):
+        with mock.patch.dict(os.environ, self.env, clear=True, DO_NOT_TRACK="1"):
             yield
 
     @contextlib.contextmanager

@@ -16,6 +16,8 @@ from donewhen.workspace.copies.copy import copy_of
 
 with_bubblewrap = pytest.mark.skipif(best_kind() != "bubblewrap", reason="bubblewrap does not work here")
 
+with_a_sandbox = pytest.mark.skipif(not best_kind(), reason="no sandbox works here")
+
 
 @pytest.fixture
 def project(repo):
@@ -106,6 +108,43 @@ def test_on_a_branch_the_users_folder_is_read_only(project):
         assert writable(place, "new", project.root / "new", f"{made.folder}/donewhen-checkout.json") == ["new"]
         assert not process.run_script("git add -A; git commit -qm mine; git show HEAD~:README.md", place)
         assert "unseen" not in said(place, f"cat ../held/* {project.root.parent}/held/*")
+
+
+KEYS = ["AWS_SECRET_ACCESS_KEY", "GH_TOKEN", "GOOGLE_APPLICATION_CREDENTIALS", "SSH_AUTH_SOCK"]
+
+
+def keys_in(place):
+    return [name for name in KEYS if f"\n{name}=" in "\n" + said(place, "env")]
+
+
+@with_a_sandbox
+def test_only_external_checks_get_credentials_that_the_goal_does_not_name(project):
+    project.goal("true", agent="true", sandbox={"env": ["GH_TOKEN"]}).env.update(dict.fromkeys(KEYS, "made-up"))
+    with places(project) as (workspace, for_checks, for_agent):
+        assert keys_in(for_checks) == keys_in(for_agent) == ["GH_TOKEN"]
+        assert keys_in(for_checks.confined(for_checks.sandbox.showing_credentials())) == KEYS
+        with copy_of(workspace, workspace.read_only().survey(), for_checks, commands=[]) as copy:
+            assert keys_in(copy.place) == ["GH_TOKEN"]
+    assert "gives them your GH_TOKEN" in confinement.describe(load(project.goal_file).goal)
+
+
+@with_a_sandbox
+@pytest.mark.parametrize(
+    ("agent", "env", "settings", "kept"),
+    [
+        ({"use": "claude"}, {"CLAUDE_CODE_USE_BEDROCK": "0"}, {}, []),
+        ({"use": "claude"}, {"CLAUDE_CODE_USE_BEDROCK": "1"}, {}, ["AWS_SECRET_ACCESS_KEY"]),
+        ({"use": "claude"}, {}, {".claude/settings.json": '{"env": {"CLAUDE_CODE_USE_VERTEX": "1"}}'}, [KEYS[2]]),
+        ({"use": "codex"}, {}, {".codex/config.toml": 'env_key = "GH_TOKEN"'}, ["GH_TOKEN"]),
+        ({"use": "copilot"}, {}, {}, ["GH_TOKEN"]),
+        ({"use": "opencode", "model": "amazon-bedrock/a"}, {}, {}, ["AWS_SECRET_ACCESS_KEY"]),
+    ],
+)
+def test_a_preset_keeps_the_credentials_that_it_logs_in_with(project, agent, env, settings, kept):
+    project.write({f"{project.env['HOME']}/{name}": content for name, content in settings.items()})
+    project.goal("true", agents=[agent]).env.update(dict.fromkeys(KEYS, "made-up") | env)
+    with places(project) as (_, for_checks, for_agent):
+        assert (keys_in(for_checks), keys_in(for_agent)) == ([], kept)
 
 
 def test_with_no_sandbox_only_a_goal_that_requires_one_stops(project, monkeypatch):

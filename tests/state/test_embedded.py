@@ -60,6 +60,35 @@ def test_a_kept_server_that_fails_to_start_says_why(tmp_path):
     assert re.search("did not start: .*not a database", hook.stderr.splitlines()[-1])
 
 
+def test_our_server_turns_its_telemetry_off(tmp_path):
+    program = """
+from donewhen.state.prefect import server_app
+server_app.app(lasting=False)
+from prefect.analytics import is_telemetry_enabled
+from prefect.settings import get_current_settings
+print(get_current_settings().server.analytics_enabled, is_telemetry_enabled())
+"""
+    env = {"PREFECT_HOME": str(tmp_path)}
+    assert subprocess.check_output([sys.executable, "-c", program], env=env, text=True) == "False False\n"
+
+
+@pytest.mark.served
+def test_a_command_at_a_terminal_turns_prefects_telemetry_off_for_itself_alone(plain):
+    """Prefect notes in its home that it has begun to report. It sends nothing here, since the tests' server forbids that."""
+    plain.goal({"file": "out"}, agent='echo "[$DO_NOT_TRACK]" > out')
+    env = {name: plain.env[name] for name in ("PATH", "PREFECT_API_URL")}  # in CI, Prefect is silent anyway
+
+    def reports(home, *argv):
+        screen, terminal = os.openpty()
+        with open(screen, "rb"), open(terminal, "wb") as stdout:
+            subprocess.run(argv, cwd=plain.root, env=env | {"PREFECT_HOME": str(home)}, stdout=stdout, check=True)
+        return (home / ".sdk_telemetry/notice_shown").exists()
+
+    assert reports(plain.side / "stock", sys.executable, "-c", "import prefect")
+    assert not reports(plain.side / "ours", "donewhen", "run", "--yes")
+    assert (plain.root / "out").read_text() == "[]\n"
+
+
 def test_a_start_leaves_out_only_what_the_database_does_not_need(tmp_path):
     migrate, triggers = "PREFECT_SERVER_DATABASE_MIGRATE_ON_START", "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED"
     database = Database(tmp_path)
@@ -70,7 +99,7 @@ def test_a_start_leaves_out_only_what_the_database_does_not_need(tmp_path):
         return quick_start.settings(database).keys() & {migrate, triggers}
 
     assert not quick_start.settings(None).keys() & {migrate, triggers}
-    assert not left_out_after("create table variable (name)")
+    assert not left_out_after("create table variable as select 'donewhen-a' as name")
     tables = "create table automation (id); create table alembic_version as select 'a' as version_num"
     assert left_out_after(tables) == {triggers}
     quick_start.note_migration(database)

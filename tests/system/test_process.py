@@ -15,6 +15,12 @@ def run(tmp_path, *argv, timeout=60):
     return ended, said.decode()
 
 
+def test_a_command_gets_none_of_the_variables_that_nested_blocks_set_for_us():
+    inherited = process.inherited_environment()
+    with process.set_for_ourselves({"OUTER": "1"}), process.set_for_ourselves({"OUTER": "2", "INNER": "1"}):
+        assert process.inherited_environment() == inherited
+
+
 def pythons():
     """Every Python 3.11 or later on PATH: builds differ in the system calls that they offer."""
     found = {os.path.realpath(f"{folder}/python3") for folder in os.get_exec_path()} | {

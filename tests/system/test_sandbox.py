@@ -10,7 +10,7 @@ import pytest
 from donewhen.errors import DonewhenError
 from donewhen.system import process, warden
 from donewhen.system.place import Place
-from donewhen.system.sandbox import Sandbox, best_kind, bubblewrap
+from donewhen.system.sandbox import Sandbox, best_kind, bubblewrap, usual
 from support import is_alive, until
 
 with_bubblewrap = pytest.mark.skipif(not bubblewrap.launcher(), reason="bubblewrap does not work here")
@@ -139,3 +139,41 @@ def test_a_bubblewrap_that_does_not_work_gives_way_to_landlock(work, monkeypatch
     monkeypatch.setenv("PATH", str(work))
     monkeypatch.setattr(bubblewrap, "launcher", bubblewrap.launcher.__wrapped__)
     assert best_kind() == "landlock"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "AWS_ACCESS_KEY_ID",
+        "AWS_SESSION_TOKEN",
+        "AZURE_CLIENT_SECRET",
+        "ARM_ACCESS_KEY",
+        "CLOUDSDK_AUTH_ACCESS_TOKEN",
+        "KUBECONFIG",
+        "GITHUB_TOKEN",
+        "CI_JOB_TOKEN",
+        "VAULT_TOKEN",
+        "TWINE_PASSWORD",
+    ],
+)
+def test_a_credential_is_known_by_its_name(name):
+    assert usual.is_credential(name)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "AWS_REGION",
+        "AWS_KMS_KEY_ID",
+        "GITHUB_SHA",
+        "DOCKER_HOST",
+        "DATABASE_URL",
+        "SECRET_KEY",
+        "NPM_TOKEN",
+        "OPENAI_API_KEY",
+        "GOOGLE_API_KEY",
+        "AZURE_OPENAI_API_KEY",
+    ],
+)
+def test_settings_and_the_keys_of_models_are_no_credentials(name):
+    assert not usual.is_credential(name)

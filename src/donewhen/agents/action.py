@@ -13,6 +13,7 @@ from donewhen.agents.handshake import Ending, without_signals
 from donewhen.agents.idle import IdleClock
 from donewhen.system import files, process, text
 from donewhen.system.output import Lines, Log
+from donewhen.system.place import Place
 from donewhen.value import Stored
 
 MESSAGE_FILE = "message.md"
@@ -162,8 +163,17 @@ def run_agent(
         account=message.opening(without_signals(last_message, record)),
         last_line=text.one_line(ending.last_line, 160),
         warning=" ".join(filter(None, (session.refused_write, session.warning))) or None,
-        trouble=session.trouble,
+        trouble=session.trouble if agent.script else _naming_withheld(session.trouble, setting.place),
     )
+
+
+def _naming_withheld(trouble: Trouble | None, place: Place) -> Trouble | None:
+    """Add to a preset's reason for being unable which credentials it did not get, since it may log in with one."""
+    withheld = sorted(name for name in place.env if place.sandbox.withholds(name) and not name.startswith("SSH_"))
+    if not (trouble and trouble.kind == "unable" and withheld):
+        return trouble
+    advice = f"The sandbox withheld {text.listing(withheld)}; `sandbox: {{env: [NAME]}}` lets one through"
+    return replace(trouble, cause=f"{trouble.cause}. {advice}")
 
 
 def _stdin_for(agent: Agent, prompt: Path) -> Path:

@@ -142,6 +142,10 @@ class Agent(Options, ABC):
         """
         return []
 
+    def login_variables(self, env: Mapping[str, str]) -> list[str]:
+        """Return globs for the variables that it logs in with, which the sandbox must not withhold."""
+        return []
+
     def literal(self, prompt: str) -> str:
         """Return the prompt, escaped so that the agent takes all of it as text."""
         return prompt

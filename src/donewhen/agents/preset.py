@@ -9,6 +9,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, WithJsonSchema
 
+from donewhen.agents import logins
 from donewhen.agents.base import Agent, Setting
 from donewhen.options import Seconds, Text
 
@@ -59,6 +60,8 @@ class Preset(Agent):
     """What the CLI may do, as the end of a sentence for the person who approves the goal."""
     hooks: ClassVar[Hooks | None] = None
     """How `attach` gates a session of this CLI, if it can."""
+    own_login: ClassVar[tuple[str, ...]] = ()
+    """The credentials of clouds and forges that the CLI takes as its login with no setting."""
 
     @property
     def label(self) -> str:
@@ -73,6 +76,9 @@ class Preset(Agent):
         if self.overridden:
             return f"runs `{command}`, which may do whatever those arguments and the sandbox allow"
         return f"runs `{command}`, which {self.may}" + ("; its arguments may allow more" if self.args else "")
+
+    def login_variables(self, env: Mapping[str, str]) -> list[str]:
+        return [*self.own_login, *logins.borrowed(self._chosen(), self.own_paths(env), env)]
 
     def command(self, setting: Setting, *fixed: str) -> list[str]:
         """Return the command line: the fixed arguments, then the permissions, then the user's choices."""

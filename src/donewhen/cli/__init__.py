@@ -6,7 +6,7 @@ import sys
 from donewhen.errors import UsageError
 from donewhen.state.database import Database
 from donewhen.state.prefect import launch
-from donewhen.system import cancel
+from donewhen.system import cancel, process
 
 _GROUPS = {
     "Write a goal": ["demo.demo", "init.init", "plan.plan", "check.check"],
@@ -67,9 +67,10 @@ def main() -> int:
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     wanted = "".join(sys.argv[1:2])
     try:
-        if wanted in _RUN_A_FLOW and Database.found():
-            launch.for_this_process(lasting=False)  # its start is the longest wait
-        return _dispatch(wanted)
+        with process.set_for_ourselves(launch.NO_TELEMETRY):
+            if wanted in _RUN_A_FLOW and Database.found():
+                launch.for_this_process(lasting=False)  # its start is the longest wait
+            return _dispatch(wanted)
     except Exception as error:
         from donewhen.cli.exits import EXIT_CODES, explain
         from donewhen.report.console import console

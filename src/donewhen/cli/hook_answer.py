@@ -12,8 +12,9 @@ from donewhen.cli.exits import explain
 from donewhen.goal.load import load
 from donewhen.report.markdown import spending
 from donewhen.result import NotProved, Result
+from donewhen.state.prefect.launch import NO_TELEMETRY
 from donewhen.state.session_files import SessionFiles
-from donewhen.system import text
+from donewhen.system import process, text
 from donewhen.system.cancel import Interrupted
 
 
@@ -23,7 +24,7 @@ def judge(goal: Path, note: SessionFiles, event: dict[str, Any]) -> dict[str, st
     try:
         os.chdir(goal.parent)  # Prefect reads settings from the current folder, which follows the agent's `cd`
         file = replace(load(note.approved(goal), goal.parent), path=goal)
-        with connected(session=note.folder.parent):
+        with process.set_for_ourselves(NO_TELEMETRY), connected(session=note.folder.parent):
             from donewhen.flows.attached import session_beat
 
             result = session_beat(file, note, event["session_id"], text.printable(said))

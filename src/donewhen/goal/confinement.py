@@ -31,7 +31,7 @@ _DESCRIPTIONS = {
     "seatbelt": "Agents and checks run in a sandbox (Seatbelt): they write only in the workspace, "
     "temporary folders and caches, and cannot read your keys; the network stays open.",
     "landlock": "Agents and checks run in a weak sandbox (Landlock), which stops writes outside the workspace, "
-    f"temporary folders and caches but hides nothing; for a better one, {_GET_BUBBLEWRAP}.",
+    f"temporary folders and caches but hides no file; for a better one, {_GET_BUBBLEWRAP}.",
     None: f"No sandbox works here, so agents and checks may do whatever you may; for one, {_GET_BUBBLEWRAP}.",
 }
 
@@ -45,10 +45,13 @@ def describe(goal: Goal) -> str:
     """Return one sentence that says which sandbox the goal gets, and what to install for a better one."""
     if goal.sandbox == "off":
         return "The sandbox is off, so agents and checks may do whatever you may."
-    sentence = _DESCRIPTIONS[kind(goal)]
-    if kind(goal) and (more := _chosen(goal).write):
-        return f"{sentence.removesuffix('.')}; the goal also lets them write {', '.join(more)}."
-    return sentence
+    parts = [_DESCRIPTIONS[kind(goal)].removesuffix(".")]
+    chosen = _chosen(goal)
+    if kind(goal) and chosen.write:
+        parts.append(f"the goal also lets them write {', '.join(chosen.write)}")
+    if kind(goal) and chosen.env:
+        parts.append(f"the goal gives them your {', '.join(chosen.env)}")
+    return "; ".join(parts) + "."
 
 
 def without_a_goal(workspace: Workspace, env: Mapping[str, str]) -> Place:
@@ -89,7 +92,7 @@ def for_checks(file: GoalFile, workspace: Workspace, env: Mapping[str, str]) -> 
     place, chosen = without_a_goal(workspace, env), _chosen(file.goal)
     writable = _paths(chosen.write, file.root, env)
     usual.make_folders(*writable)
-    sandbox = place.sandbox.writing(*writable)
+    sandbox = place.sandbox.writing(*writable).passing(*chosen.env)
     if checkout := _checkout_folder(file):
         sandbox = _in_a_checkout(sandbox, checkout, file)
     hidden = _with_originals(_paths(chosen.hide, file.root, env), checkout)
@@ -115,7 +118,9 @@ def for_planner(place: Place, agent: Agent) -> Place:
         return place
     own_paths = agent.own_paths(place.env)
     usual.make_folders(*own_paths)
-    sandbox = place.sandbox.hiding(*place.sandbox.scratch).writing(*own_paths)
+    sandbox = (
+        place.sandbox.hiding(*place.sandbox.scratch).writing(*own_paths).passing(*agent.login_variables(place.env))
+    )
     if snapshot := place.env.get("DONEWHEN_SNAPSHOT"):  # it is the agent's own copy, and is compared afterwards
         sandbox = sandbox.writing(Path(snapshot))
     # The keys that would sign a commit are out of reach.

@@ -127,6 +127,8 @@ class SandboxPaths(Options):
     """More paths that agents and checks may write."""
     hide: list[Text] = []
     """More paths that they cannot see."""
+    env: list[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]] = []
+    """The names of variables that they get although these hold credentials."""
 
 
 SandboxMode = Literal["auto", "required", "off"]
@@ -219,9 +221,9 @@ class Goal(Options):
     def _mode_or_paths(cls, value: Any) -> Any:
         if isinstance(value, dict | SandboxPaths):
             paths = SandboxPaths.model_validate(value)
-            return paths if paths.write or paths.hide else "auto"
+            return paths if paths.write or paths.hide or paths.env else "auto"
         if value not in get_args(SandboxMode):
-            raise ValueError("write `auto`, `required` or `off`, or more paths as `{write: [PATH], hide: [PATH]}`")
+            raise ValueError("write `auto`, `required` or `off`, or `{write: [PATH], hide: [PATH], env: [NAME]}`")
         return value
 
     @model_validator(mode="before")

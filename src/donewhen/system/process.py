@@ -59,12 +59,13 @@ def inherited_environment() -> dict[str, str]:
 @contextlib.contextmanager
 def set_for_ourselves(variables: Mapping[str, str]) -> Iterator[None]:
     """Set variables for this process and the flows that it starts. Checks and agents get the user's own."""
-    users_own = {name: os.environ.get(name) for name in (*variables, _USERS_OWN)}
+    before = {name: os.environ.get(name) for name in (*variables, _USERS_OWN)}
+    users_own = before | json.loads(before[_USERS_OWN] or "{}")  # an outer block knows better
     os.environ.update({**variables, _USERS_OWN: json.dumps(users_own)})
     try:
         yield
     finally:
-        for name, value in users_own.items():
+        for name, value in before.items():
             os.environ.pop(name, None)
             if value is not None:
                 os.environ[name] = value
@@ -112,7 +113,7 @@ def run(
             process = subprocess.Popen(
                 [*start, *orders, "--", *map(place.translate, argv)],
                 cwd=place.root,
-                env={**place.env, name: value},
+                env={**sandbox.variables(place.env), name: value},
                 stdin=source,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE if stderr else subprocess.STDOUT,

@@ -81,6 +81,7 @@ class CopilotSession(EventSession):
 
 
 class Copilot(Preset):
+    own_login: ClassVar = ("GH_TOKEN", "GITHUB_TOKEN")
     reports: ClassVar = ("tokens",)
     # With --allow-all-tools alone, it refuses any command that names a path outside the workspace, or a URL.
     permissions: ClassVar = ("--allow-all",)

@@ -117,6 +117,7 @@ class GeminiSession(EventSession):
 
 
 class Gemini(Preset):
+    own_login: ClassVar = ("GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_ACCESS_TOKEN")
     reports: ClassVar = ("tokens",)
     permissions: ClassVar = ("--approval-mode", "auto_edit")
     read_only: ClassVar = ("--approval-mode", "default")

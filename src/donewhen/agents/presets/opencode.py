@@ -118,6 +118,7 @@ class OpencodeSession(EventSession):
 
 
 class Opencode(Preset):
+    own_login: ClassVar = ("AWS_BEARER_TOKEN_BEDROCK",)
     reports: ClassVar = ("tokens", "cost")
     permissions: ClassVar = ("--auto",)
     read_only: ClassVar = ("--pure",)

@@ -57,6 +57,7 @@ class PiSession(EventSession):
 
 
 class Pi(Preset):
+    own_login: ClassVar = ("AWS_BEARER_TOKEN_BEDROCK",)
     reports: ClassVar = ("tokens", "cost")
     permissions: ClassVar = ()
     read_only: ClassVar = ("--tools", "read,grep,find,ls", "--no-extensions", "--no-mcp", "--no-approve")

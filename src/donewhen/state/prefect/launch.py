@@ -15,6 +15,9 @@ from pathlib import Path
 from donewhen.errors import DonewhenError
 from donewhen.system import text
 
+NO_TELEMETRY = {"DO_NOT_TRACK": "1"}
+"""What Prefect's client must find in the environment, from its import on, if it is to report nothing to its makers."""
+
 
 @dataclass(frozen=True)
 class Launched:
@@ -40,7 +43,6 @@ def for_this_process(*, lasting: bool, log_path: Path | None = None) -> Launched
     password = f"donewhen:{secrets.token_urlsafe(16)}"
     env = os.environ | {
         "PREFECT_SERVER_API_AUTH_STRING": password,
-        "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
         "PREFECT_SERVER_UI_ENABLED": str(lasting),
         "PREFECT_SERVER_UI_API_URL": "/api",
     }

@@ -6,19 +6,25 @@ import time
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from donewhen.state.database import Database
+from donewhen.state.prefect import users_database
+from donewhen.state.prefect.launch import NO_TELEMETRY
+
 _PATIENCE, _PAUSE = 10, 0.05
 _RECORDER = "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER"
 
 
-def app(*, lasting: bool = True) -> ASGIApp:
+def app(*, lasting: bool = True, database: Database | None = None) -> ASGIApp:
     """Return the server's application. A `lasting` one has the UI and the scheduler.
 
-    Call this before Prefect is imported, since that reads the settings.
+    Call this before Prefect is imported, since that reads the settings. With no `database`, Prefect is asked for it.
     """
+    os.environ.update(NO_TELEMETRY, PREFECT_SERVER_ANALYTICS_ENABLED="false")
     os.environ["PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS"] = ""  # by default any web page could call the API
     if lasting:  # writing each event of a task run by itself takes half of the server's time
         os.environ.setdefault(f"{_RECORDER}_BATCH_SIZE", "100")
         os.environ.setdefault(f"{_RECORDER}_FLUSH_INTERVAL", "1")
+    users_database.spare(database)
     from prefect.server.api import server
 
     return patient(server.create_app(ephemeral=not lasting))

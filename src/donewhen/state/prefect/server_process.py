@@ -28,14 +28,15 @@ def main(listener: str, *flags: str) -> None:
     serving: list[asyncio.Task[None]] = []
     threading.Thread(target=watch, daemon=True).start()
     gc.disable()  # importing makes many objects and no garbage
-    is_lasting, database = "--lasting" in flags, Database.found()
+    is_lasting = "--lasting" in flags
+    database = Database.found()
     if not is_lasting:
         os.environ.update(quick_start.settings(database) | os.environ)
     import uvicorn
 
     from donewhen.state.prefect import server_app
 
-    app = server_app.app(lasting=is_lasting)
+    app = server_app.app(lasting=is_lasting, database=database)
     from prefect.settings import get_current_settings
 
     gc.freeze()

@@ -2,13 +2,14 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal, Self
 
 from donewhen.system import warden
-from donewhen.system.sandbox import bubblewrap, refusals, seatbelt
+from donewhen.system.sandbox import bubblewrap, refusals, seatbelt, usual
 from donewhen.system.sandbox.rules import Access, Rules, access_to, in_effect
 
 Kind = Literal["bubblewrap", "landlock", "seatbelt"]
@@ -33,7 +34,9 @@ class Sandbox:
     kind: Kind | None = None
     rules: Rules = field(default_factory=dict)
     credentials: tuple[Path, ...] = ()
-    """These are hidden, unless a rule names them."""
+    """These are hidden, unless a rule names them. While there are any, so are the variables that hold credentials."""
+    passed: tuple[str, ...] = ()
+    """Globs for the variables that are let through all the same."""
     hidden_by_choice: tuple[Path, ...] = ()
     """What the goal's `hide` names. A copy may hold these too, and hides them as well."""
     scratch: tuple[Path, ...] = ()
@@ -73,6 +76,19 @@ class Sandbox:
     def showing_credentials(self) -> Self:
         """Return the sandbox for an external check, which may need the user's keys."""
         return replace(self, credentials=())
+
+    def passing(self, *variables: str) -> Self:
+        """Return a sandbox that lets these variables through. Each may be a glob."""
+        return replace(self, passed=(*self.passed, *variables))
+
+    def variables(self, env: Mapping[str, str]) -> dict[str, str]:
+        """Return those of these variables that a command gets."""
+        return {name: value for name, value in env.items() if not self.withholds(name)}
+
+    def withholds(self, variable: str) -> bool:
+        if not (self.credentials and usual.is_credential(variable)):
+            return False
+        return not any(fnmatchcase(variable, glob) for glob in self.passed)
 
     def refused_write(self, output: str) -> str | None:
         """If the output tells of a write that this sandbox refused, name the path and the line that allows it."""

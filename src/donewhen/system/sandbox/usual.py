@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import shutil
 import sys
 from collections.abc import Mapping
@@ -13,6 +14,21 @@ _CREDENTIALS = (
     *(".cargo/credentials.toml", ".terraform.d/credentials.tfrc.json", ".local/share/keyrings", ".config/gh"),
     *(".config/gcloud", ".config/glab-cli", ".config/git/credentials", ".config/op", ".cache/huggingface/token"),
 )
+_KEEPERS = (
+    "AWS|AZURE|ARM|GOOGLE|GCP|GCLOUD|CLOUDSDK|OCI|DIGITALOCEAN|CLOUDFLARE|HCLOUD|LINODE|HEROKU|FLY|VERCEL|NETLIFY"
+    "|KUBE|KUBERNETES|K8S|HELM|ARGOCD|NOMAD|CONSUL|VAULT|TFE|PULUMI|OP|DOCKER|DOCKERHUB"
+    "|GH|GITHUB|GITLAB|GLAB|GITEA|FORGEJO|BITBUCKET|ACTIONS|CI_JOB|CI_REGISTRY|CI_DEPLOY"
+    "|TWINE|PYPI|UV_PUBLISH|POETRY_PYPI|CARGO_REGISTRY|GEM_HOST|HF|HUGGING_FACE"
+)
+"""How the variables of clouds, clusters, forges and places to publish begin."""
+_CREDENTIAL_VARIABLE = re.compile(
+    rf"(?:{_KEEPERS})_(?:\w+_)?(?:TOKEN|SECRET|PASSWORD|CREDENTIALS|KEY|PAT)(?:_FILE|_PATH|_JSON|_CONTENT)?"
+    r"|AWS_(?:ACCESS_KEY_ID|BEARER_TOKEN_\w+|CONTAINER_CREDENTIALS_\w+)|AZURE_\w*CONNECTION_STRING|\w+_KEYFILE_JSON"
+    r"|(?:AZURE|ARM)_CLIENT_CERTIFICATE\w*|CLOUDSDK_AUTH_\w+|KUBE_?CONFIG\w*|DOCKER_AUTH_CONFIG|TF_TOKEN_\w+"
+    r"|OP_SESSION_\w+|SSH_AUTH_SOCK|SSH_AGENT_PID|GPG_AGENT_INFO"
+)
+_MODEL_KEY = re.compile(r"(?:GOOGLE|AZURE)_(?:\w+_)?API_KEY")
+"""These open a model and not the cloud, and any agent may log in with one."""
 # Each variable names a cache, and is used only where it is set.
 _MOVED_CACHES = (
     *("UV_CACHE_DIR", "UV_PYTHON_INSTALL_DIR", "PIP_CACHE_DIR", "POETRY_CACHE_DIR", "POETRY_VIRTUALENVS_PATH"),
@@ -27,6 +43,10 @@ def home_of(env: Mapping[str, str]) -> Path:
 
 def credentials(env: Mapping[str, str]) -> list[Path]:
     return [home_of(env) / name for name in _CREDENTIALS]
+
+
+def is_credential(variable: str) -> bool:
+    return bool(_CREDENTIAL_VARIABLE.fullmatch(variable)) and not _MODEL_KEY.fullmatch(variable)
 
 
 def caches(env: Mapping[str, str]) -> list[Path]:
