@@ -86,7 +86,7 @@ def annotations(result: Result, root: Path, prefix: str) -> Iterator[str]:
 
 
 def failed_tests(audit: Audit, prefix: str) -> list[str]:
-    """Return an annotation for each of the first tests that keep a requirement open, where the runner names its file."""
+    """Return an annotation for the first tests that keep a requirement open, where the runner names their files."""
     failed = []
     for finding in (finding for row in audit.open for finding in row.unproved):
         suite = finding.check.suite if finding.check else None
