@@ -112,7 +112,7 @@ def _amended(
     theirs = [path for path in diff if path not in agents and old.protected.digests.get(path) != now.digests.get(path)]
     with workspace.index_of(old.commit) as git:
         git("update-index", "-z", "--add", "--remove", "--replace", "--stdin", given=theirs)
-        commit = workspace.commit(git("write-tree"), f"{file.goal.id}: amended baseline", old.commit)
+        commit = workspace.commit(git.write_tree(), f"{file.goal.id}: amended baseline", old.commit)
     if agents:  # the rules and the digests must not come from their files either
         with _checked_out(workspace, commit) as root:
             clean = Protection.take(file, root, workspace.files(commit), exempt)

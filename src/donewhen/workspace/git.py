@@ -1,14 +1,17 @@
 """Calls git so that the user's hooks, identity, signing and stat shortcuts play no part."""
 
+import contextlib
 import os
 import re
 import signal
 import subprocess
+import tempfile
+import time
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from donewhen.errors import DonewhenError
-from donewhen.system import text
+from donewhen.system import cancel, text
 
 _SETTINGS = (
     "core.hooksPath=/dev/null",
@@ -23,7 +26,14 @@ _SETTINGS = (
     "index.sparse=false",
     "core.bigFileThreshold=16m",  # streamed, and so not held in memory
     "gc.auto=0",
+    "core.packedRefsTimeout=20000",  # tasks that run side by side wait for each other's locks
+    "reftable.lockTimeout=20000",
 )
+_RUN_NO_HOOK = {
+    *("cat-file", "check-attr", "check-ignore", "commit-tree", "config", "diff-files", "diff-tree", "for-each-ref"),
+    *("hash-object", "log", "ls-files", "ls-tree", "merge-base", "merge-file", "mktree", "rev-list", "rev-parse"),
+}
+"""The usual commands that write neither an index nor a ref."""
 _ENVIRONMENT = {
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_TERMINAL_PROMPT": "0",
@@ -40,6 +50,7 @@ _OBEYED = re.compile(
 )
 TIME_LIMIT = 900
 """Seconds that one call may take. A stalled filter or remote would otherwise hold the goal for ever."""
+_POLL = 0.5
 GITLINK = "160000"
 
 
@@ -66,7 +77,12 @@ def ignored_variables() -> list[str]:
 
 class Git:
     def __init__(self, folder: Path, **env: str) -> None:
-        self.folder, self.env = folder, env
+        self.folder = folder
+        self.env = env
+
+    def within(self, folder: Path) -> "Git":
+        """Return the same git, run in another folder."""
+        return Git(folder, **self.env)
 
     def but(self, **env: str) -> "Git":
         return Git(self.folder, **self.env | env)
@@ -78,6 +94,13 @@ class Git:
         for number, (key, value) in enumerate(settings.items(), first):
             env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
         return self.but(**env)
+
+    def without_hooks(self, command: str) -> "Git":
+        """Return git with the hooks in its settings turned off. `core.hooksPath` stops only those that are files."""
+        if command in _RUN_NO_HOOK:
+            return self
+        keys = self.paths("config", "--name-only", "--get-regexp", r"^hook\..*\.event$", ok=(0, 1, 128))
+        return self.setting({key.removesuffix("event") + "enabled": "false" for key in keys}) if keys else self
 
     def __call__(self, *args: str, given: Iterable[str] = (), ok: tuple[int, ...] = (0,)) -> str:
         """Git's output. `given` goes to its stdin, each item ended by NUL."""
@@ -93,29 +116,55 @@ class Git:
         return _ENVIRONMENT | self.env
 
     def run(
-        self, *args: str, stdin: str | bytes = "", ok: tuple[int, ...] = (0,)
+        self, *args: str, stdin: str | bytes = "", ok: tuple[int, ...] = (0,), may_ask: bool = False
     ) -> subprocess.CompletedProcess[bytes]:
+        """Run a command to its end. Only with `may_ask` does it have the terminal, to ask for a passphrase."""
         if not self.folder.is_dir():
             raise DonewhenError(f"the workspace {self.folder} is gone")
-        ignored, pipe = ignored_variables(), subprocess.PIPE
-        env = {name: value for name, value in os.environ.items() if name not in ignored} | self.variables
-        try:
-            git = _Process(
-                self.command(*args), cwd=self.folder, env=env, stdin=pipe, stdout=pipe, stderr=pipe, process_group=0
-            )
-        except FileNotFoundError:
-            raise DonewhenError("git is not installed, or not on PATH") from None
-        with git:
+        with self.without_hooks(args[0])._start(args, os.fsencode(stdin), has_terminal=may_ask) as git:
             try:
-                stdout, stderr = git.communicate(os.fsencode(stdin), TIME_LIMIT)
-            except subprocess.TimeoutExpired:
-                raise GitError(f"git {args[0]} in {self.folder} did not end in {text.duration(TIME_LIMIT)}") from None
+                stdout, stderr = self._output(git, args[0])
             finally:
-                if git.poll() is None:
-                    os.killpg(git.pid, signal.SIGTERM)  # with its filters, and so that it removes its locks
+                if git.poll() is None:  # with its filters, and so that it removes its locks
+                    os.kill(git.pid if may_ask else -git.pid, signal.SIGTERM)
         if git.returncode not in ok:
             raise GitError(f"git {args[0]} failed in {self.folder}: {text.one_line(stderr, 600)}")
         return subprocess.CompletedProcess(args, git.returncode, stdout, stderr)
+
+    def _start(self, args: Iterable[str], stdin: bytes, *, has_terminal: bool) -> _Process:
+        ignored = ignored_variables()
+        env = {name: value for name, value in os.environ.items() if name not in ignored} | self.variables
+        # A file, since `communicate` does not go on feeding a pipe after it has timed out once.
+        with tempfile.TemporaryFile() if stdin else open(os.devnull, "r+b") as given:
+            given.write(stdin)
+            given.seek(0)
+            try:
+                return _Process(
+                    self.command(*args),
+                    cwd=self.folder,
+                    env=env,
+                    stdin=given,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.PIPE,
+                    start_new_session=not has_terminal,
+                )
+            except FileNotFoundError:
+                raise DonewhenError("git is not installed, or not on PATH") from None
+
+    def _output(self, git: _Process, command: str) -> tuple[bytes, bytes]:
+        """Wait for git. A call that begins after a cancellation is cleaning up, and so runs to its end."""
+        is_cleaning_up = cancel.is_requested()
+        deadline = time.monotonic() + TIME_LIMIT
+        while (left := deadline - time.monotonic()) > 0:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                return git.communicate(timeout=min(left, _POLL))
+            if not is_cleaning_up:
+                cancel.check()
+        raise GitError(f"git {command} in {self.folder} did not end in {text.duration(TIME_LIMIT)}")
+
+    def write_tree(self) -> str:
+        """Store an index that was read from a tree. What a partial clone lacks of it is not downloaded."""
+        return self("write-tree", "--missing-ok")
 
     def filters(self) -> dict[str, str]:
         """Return the settings that name the programs through which git passes files."""

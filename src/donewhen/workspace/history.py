@@ -43,7 +43,7 @@ def with_entries(workspace: Revisions, tree: str, entries: Mapping[str, tuple[st
     with workspace.index_of(tree) as git:
         lines = [f"{mode} {blob}\t{prefix}{path}" for path, (mode, blob) in entries.items()]
         git("update-index", "-z", "--index-info", given=sorted(lines))  # the removals come first
-        return git("write-tree")
+        return git.write_tree()
 
 
 def overlaid(workspace: Revisions, old: str, new: str, *, only: Collection[str] | None = None) -> str:
@@ -59,7 +59,7 @@ def with_files(workspace: Revisions, tree: str, paths: Collection[str]) -> str:
         return tree
     with workspace.index_of(tree) as git:
         git("update-index", "-z", "--add", "--replace", "--stdin", given=paths)
-        return git("write-tree")
+        return git.write_tree()
 
 
 def patch_to_apply(workspace: Revisions, old: str, new: str) -> bytes:

@@ -56,7 +56,7 @@ def merged_with_markers(
     A file that stands where the other side has a folder moves beside it, to `NAME~ID`.
     """
     with workspace.index_of(ours) as in_workspace:
-        git = Git(workspace.repository.top, **in_workspace.env)
+        git = in_workspace.within(workspace.repository.top)
         our_changes = _changes(git, base, ours)
         entries = {path: change.new for path, change in our_changes.items()}
         conflicts = set()
@@ -72,7 +72,7 @@ def merged_with_markers(
             conflicts.add(path)
         lines = [f"{mode} {blob}\t{path}" for path, (mode, blob) in entries.items()]
         git("update-index", "-z", "--index-info", given=sorted(lines))  # the removals come first
-        tree = git("write-tree")
+        tree = git.write_tree()
     return tree, sorted(posixpath.relpath(f"/{path}", f"/{workspace.repository.prefix}") for path in conflicts)
 
 

@@ -35,11 +35,13 @@ class Originals:
     def remember(self, tree: str, paths: Collection[str], *, every: bool = False) -> None:
         """Keep what git would lose of these paths, which the disk holds as `tree` has them."""
         self._folder.mkdir(0o700, parents=True, exist_ok=True)
-        blobs, root = self._blobs(tree, paths), self._workspace.root
-        filters, private = self._workspace.git.filter_of(blobs), self.private_modes(blobs)
+        root = self._workspace.root
+        blobs = self._blobs(tree, [path for path in paths if os.path.lexists(root / path)])  # not so, if it is sparse
+        filters = self._workspace.git.filter_of(blobs)
+        private = self.private_modes(blobs)
         for path, (blob, size) in blobs.items():
             kept = self._folder / blob / path
-            with contextlib.suppress(FileNotFoundError):  # a sparse checkout lacks it
+            with contextlib.suppress(FileNotFoundError):  # the user is at work too
                 is_converted = path in filters or os.lstat(f"{root}/{path}").st_size != size
                 is_lossy = is_converted and filters.get(path) != "lfs"
                 if (every or is_lossy or path in private) and not kept.exists():
@@ -101,13 +103,17 @@ class Originals:
 
     def _blobs(self, tree: str, paths: Collection[str]) -> dict[str, tuple[str, int]]:
         """Return the blob and its size for those paths that are plain files in the tree."""
-        wanted, found = set(paths), {}
+        wanted = set(paths)
         if not wanted:
             return {}
+        git = self._workspace.git.but(GIT_LITERAL_PATHSPECS="1")
         few = ["--", *wanted] if len(wanted) < 100 else []
-        for entry in self._workspace.git.but(GIT_LITERAL_PATHSPECS="1").paths("ls-tree", "-r", "-l", tree, *few):
+        blobs = {}
+        for entry in git.paths("ls-tree", "-r", tree, *few):
             about, _, path = entry.partition("\t")
-            mode, _, blob, size = about.split()
+            mode, _, blob = about.split()
             if path in wanted and mode.startswith("100"):
-                found[path] = blob, int(size)
-        return found
+                blobs[path] = blob
+        # Only these are measured, since a partial clone downloads a file to tell its size.
+        sizes = git.run("cat-file", "--batch-check=%(objectsize)", stdin="\n".join(blobs.values())).stdout.split()
+        return {path: (blob, int(size)) for (path, blob), size in zip(blobs.items(), sizes, strict=True)}

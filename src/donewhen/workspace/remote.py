@@ -8,6 +8,7 @@ def call(git: own.Git, *args: str, ok: tuple[int, ...] = (0,)) -> str:
     """Run a git command with donewhen's own settings and time limit, and return its output."""
     import git as gitpython  # it is slow to import, and fails where git is absent
 
+    git = git.without_hooks(args[0])
     # GitPython passes on the whole environment, so `env` takes out what would lead git to another repository.
     unset = [word for name in own.ignored_variables() if name not in git.variables for word in ("-u", name)]
     code, output, errors = gitpython.Git(git.folder).execute(

@@ -5,14 +5,14 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path, PurePosixPath
 
 from donewhen.errors import UsageError
 from donewhen.system import files, text
-from donewhen.workspace.git import Git
 from donewhen.workspace.history import folders_of, submodules_changed, with_files
 from donewhen.workspace.originals import Originals
+from donewhen.workspace.spelling import ignores_case
 from donewhen.workspace.workspace import Workspace
 
 _RULES = (".gitattributes", ".gitignore")
@@ -30,7 +30,9 @@ class Restoration:
         originals: Originals | None = None,
     ) -> None:
         """With `originals`, a file is also put back if it differs from those in a way that git cannot see."""
-        self._workspace, self._now, self._target = workspace, now, target
+        self._workspace = workspace
+        self._now = now
+        self._target = target
         self.submodules = submodules_changed(workspace, now, target)
         """They are left as they are."""
         self._originals = originals or Originals(workspace)
@@ -38,24 +40,38 @@ class Restoration:
         diff = dict.fromkeys(unseen, "M") | workspace.diff(now, target)
         self.paths = sorted(diff.keys() - {*leave, *self.submodules})
         self._written = {path for path in self.paths if diff[path] != "D"}
+        self._same: Callable[[str], str] = str
+        """Gives the same for all the paths that the disk takes for one."""
+        if ignores_case(workspace.root):
+            self._same = str.casefold
+            removed = {path.casefold() for path in set(self.paths) - self._written}
+            self._written |= {path for path in workspace.files(target) if path.casefold() in removed}
         self._folders = folders_of(self._written)
-        self.at_stake = {*self.paths, *self._folders}
+        self.at_stake = {*self.paths, *self._written, *self._folders}
         """The paths at which a file may be overwritten or removed."""
 
     def tree_at_stake(self) -> str:
-        """`now`, with the ignored files that stand in the way."""
-        root, held, in_the_way = self._workspace.root, set(self._workspace.files(self._now)), set()
-        for path in self._written | self._folders:
+        """Return `now`, with the ignored files that stand in the way."""
+        return with_files(self._workspace, self._now, self.in_the_way())
+
+    def in_the_way(self) -> list[str]:
+        """List the ignored files that would be replaced. Raises if a whole folder of them would be."""
+        root = self._workspace.root
+        same = self._same
+        held = set(map(same, self._workspace.files(self._now)))
+        found = []
+        for path in sorted(self._written | self._folders):
             is_behind_a_link = any((root / folder).is_symlink() for folder in folders_of([path]))
-            if is_behind_a_link or not os.path.lexists(root / path):
+            if is_behind_a_link or same(path) in held or not os.path.lexists(root / path):
                 continue
             if (root / path).is_symlink() or not (root / path).is_dir():
-                in_the_way.add(path)
-            elif path in self._written and (unkept := sorted(set(files.under(root, f"{path}/")) - held)):
-                raise UsageError(
-                    f"{path} would become a file, and holds what git ignores: {text.listing(unkept)}. Move that first"
-                )
-        return with_files(self._workspace, self._now, in_the_way - held)
+                found.append(path)
+            elif path in self._written:
+                unkept = sorted(each for each in files.under(root, f"{path}/") if same(each) not in held)
+                if unkept:
+                    holds = f"holds what git ignores: {text.listing(unkept)}"
+                    raise UsageError(f"{path} would become a file, and {holds}. Move that first")
+        return found
 
     def carry_out(self) -> None:
         """Change the files. Each is written whole beforehand, so a full disk or a crash never leaves half of one."""
@@ -90,7 +106,7 @@ class Restoration:
             with workspace.index_of(self._target) as git:
                 from_top = sorted(repository.prefix + path for path in paths)
                 options = ("-z", "--force", f"--prefix={folder}/top/", "--stdin")
-                Git(repository.top, **git.env)("checkout-index", *options, given=from_top)
+                git.within(repository.top)("checkout-index", *options, given=from_top)
             staging = Path(folder, "top", repository.prefix)
             self._originals.put_back(self._target, paths, staging)
             yield staging
@@ -115,6 +131,11 @@ class Restoration:
         root = self._workspace.root
         for path in paths:
             (root / path).unlink(missing_ok=True)
+        needed = {self._same(folder): folder for folder in self._folders}
         for folder in sorted(folders_of(paths) - self._folders, reverse=True):
-            if (root / folder).is_dir() and not any((root / folder).iterdir()):
+            if not (root / folder).is_dir():
+                continue
+            if respelled := needed.get(self._same(folder)):
+                (root / folder).rename(root / respelled)
+            elif not any((root / folder).iterdir()):
                 (root / folder).rmdir()

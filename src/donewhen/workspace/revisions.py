@@ -61,12 +61,14 @@ class Revisions:
 
     def diff(self, old: str, new: str) -> dict[str, str]:
         """Each path that differs between two commits or whole trees, with git's letter for how."""
-        if (old, new) not in self._last_diff:  # an audit asks for the same one several times
+        found = self._last_diff.get((old, new))  # an audit asks for the same one several times
+        if found is None:
             options = ("--name-status", "--no-renames", "--relative", "--ignore-submodules=none")
-            found = self.git.paths("diff-tree", "-r", *options, old, new)
-            letters = zip(found[1::2], found[::2], strict=True)
-            self._last_diff = {(old, new): {path: letter for path, letter in letters if not self.is_outside(path)}}
-        return self._last_diff[old, new]
+            words = self.git.paths("diff-tree", "-r", *options, old, new)
+            letters = zip(words[1::2], words[::2], strict=True)
+            found = {path: letter for path, letter in letters if not self.is_outside(path)}
+            self._last_diff = {(old, new): found}
+        return found
 
     def read(self, revision: str | None, path: str) -> bytes | None:
         """A file's bytes as a commit holds them or, with none, as the disk does. None if there is no such file."""

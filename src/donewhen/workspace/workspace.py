@@ -7,15 +7,18 @@ import json
 import os
 import re
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from donewhen.system import files
 from donewhen.system.scratch import scratch_folder
-from donewhen.workspace.git import GITLINK, Git, GitError
+from donewhen.workspace.git import GITLINK, GitError
 from donewhen.workspace.repository import Repository, UsersIndex, birthmark
 from donewhen.workspace.revisions import Revisions
+from donewhen.workspace.spelling import Spelling, ignores_case
 
 INSTALLED = files.names(["node_modules", ".venv", ".tox", ".nox", "*.egg-info", ".eggs"])
 CACHES = files.names(
@@ -46,6 +49,10 @@ class Workspace(Revisions):
         super().__init__(root, repository, scratch, home, outside)
         self.kept_copies = home / "ignored/kept"
         """Holds the small ignored files as they were at approval."""
+        self.idle_mirrors: dict[bool, list[Any]] = {True: [], False: []}
+        """For `copies`: the mirrors that earlier copies have left, with what is ignored and without."""
+        self._lock = threading.RLock()
+        """Threads share the private index, and what is known of it."""
         self._memo = home / "written-by-checks.json"
         self._made: dict[str, str | None] = {}
         with contextlib.suppress(OSError, ValueError):
@@ -111,13 +118,16 @@ class Workspace(Revisions):
         return self._users_index().sparse.keys()
 
     def _users_index(self) -> UsersIndex:
-        now = files.stamp(self.repository.git_dir / "index")
-        if now != self._index_stamp:
-            old, self._index, self._index_stamp = self._index, self.repository.read_index(), now
-            # The disk cannot tell the private index of these, so it starts anew when they change.
-            if (old.submodules, old.sparse) != (self._index.submodules, self._index.sparse):
-                self._members = self._ids = None
-        return self._index
+        with self._lock:
+            stamp = files.stamp(self.repository.git_dir / "index")
+            if stamp != self._index_stamp:
+                index = self.repository.read_index()
+                # The disk cannot tell the private index of these, so it starts anew when they change.
+                if index.submodules != self._index.submodules or index.sparse != self._index.sparse:
+                    self._members = self._ids = None
+                self._index = index
+                self._index_stamp = stamp
+            return self._index
 
     def submodule(self, folder: Path) -> "Workspace | None":
         """None unless a repository is checked out there."""
@@ -128,10 +138,10 @@ class Workspace(Revisions):
             if repository is None or repository.prefix:
                 return None
             repository = replace(repository, filters=self.repository.filters)
-            name = f"submodule-{files.digest(str(folder))}"
-            (self.scratch / name).mkdir(exist_ok=True)
-            inner = Workspace(folder, repository, self.scratch / name, self.home / name, [])
-            self._submodules[folder] = inner.read_only() if len(self.object_folders) > 1 else inner
+            scratch = Path(tempfile.mkdtemp(dir=self.scratch))
+            home = self.home / f"submodule-{files.digest(str(folder))}"
+            inner = Workspace(folder, repository, scratch, home, [])
+            self._submodules.setdefault(folder, inner.read_only() if len(self.object_folders) > 1 else inner)
         return self._submodules[folder]
 
     def _submodule_commits(self, members: set[str], after_checks: bool) -> dict[str, str]:
@@ -147,14 +157,28 @@ class Workspace(Revisions):
         return commits
 
     def survey(self) -> Tree:
-        tree = self._survey(None)
-        self._stamps = {path: files.stamp(self.root / path) for path in tree.made}
-        if self._beside:
-            self._tree_beside = self._beside.survey()
-        return self._with_what_is_beside(tree)
+        """Store the files in git as they stand, and return their tree."""
+        with self._lock:
+            tree = self._survey(None)
+            self._stamps = {path: files.stamp(self.root / path) for path in tree.made}
+            if self._beside:
+                self._tree_beside = self._beside.survey()
+            return self._with_what_is_beside(tree)
 
     def survey_after_checks(self, before: Tree, *, trusted: bool) -> Tree:
         """Survey again, and remember what the checks wrote. `trusted` says that no agent has been at work."""
+        with self._lock:
+            self._revise_what_is_made(trusted=trusted)
+            tree = self._survey(before)
+            self._made = {path: files.stamp(self.root / path) for path in tree.made}
+            if self._made or self._memo.exists():
+                self._memo.parent.mkdir(parents=True, exist_ok=True)
+                files.write_whole(self._memo, json.dumps(self._made))
+            if self._beside and self._tree_beside:
+                self._tree_beside = self._beside.survey_after_checks(self._tree_beside, trusted=trusted)
+            return self._with_what_is_beside(tree)
+
+    def _revise_what_is_made(self, *, trusted: bool) -> None:
         untouched = {path for path, stamp in self._stamps.items() if stamp == files.stamp(self.root / path)}
         ignored = self.ignored(untouched)
         for path in untouched:  # what the checks do not keep writing may be a person's
@@ -162,22 +186,16 @@ class Workspace(Revisions):
                 del self._made[path]
         if trusted:  # the report of a run by hand, which the checks have written over
             rewritten = self.git.paths("diff-files", "--name-only", "--relative")
-            self._made |= {p: None for p in rewritten if p.endswith(_OUTPUT) and p not in self.tracked()}
-        tree = self._survey(before)
-        self._made = {path: files.stamp(self.root / path) for path in tree.made}
-        if self._made or self._memo.exists():
-            self._memo.parent.mkdir(parents=True, exist_ok=True)
-            files.write_whole(self._memo, json.dumps(self._made))
-        if self._beside and self._tree_beside:
-            self._tree_beside = self._beside.survey_after_checks(self._tree_beside, trusted=trusted)
-        return self._with_what_is_beside(tree)
+            self._made |= {path: None for path in rewritten if path.endswith(_OUTPUT) and path not in self.tracked()}
 
     def _with_what_is_beside(self, tree: Tree) -> Tree:
         if not self._tree_beside:
             return tree
         with self.index_of(self._tree_beside.whole) as git:
-            git("read-tree", f"--prefix={self.repository.prefix}", tree.id)
-            return replace(tree, whole=git("write-tree"))
+            entries = git.paths("ls-tree", "-r", "--full-tree", tree.id)
+            named = [entry.replace("\t", f"\t{self.repository.prefix}", 1) for entry in entries]
+            git("update-index", "-z", "--index-info", given=named)
+            return replace(tree, whole=git.write_tree())
 
     def _survey(self, before: Tree | None) -> Tree:
         self.bind_git()
@@ -188,10 +206,17 @@ class Workspace(Revisions):
             return self._update(before)
 
     def _update(self, before: Tree | None) -> Tree:
-        sparse, prefix = self.sparse(), self.repository.prefix
+        sparse = self.sparse()
+        prefix = self.repository.prefix
         tracked = set(itertools.filterfalse(self.withholds, self.tracked()))
         members = self._members = self._seed() if self._members is None else self._members
+        spelling = Spelling(self.root, tracked) if ignores_case(self.root) else None
+        if spelling:
+            tracked = spelling.tracked
+            self._forget(members, spelling.aliases(members))
         new, ignored, caches = self._untracked()
+        if spelling:
+            new -= spelling.aliases(new)
         if before:
             self._made |= dict.fromkeys((new - before.made - self._stamps.keys()) | (ignored - before.ignored))
         extra = members - tracked
@@ -202,29 +227,45 @@ class Workspace(Revisions):
         for letter, path in zip(status[::2], status[1::2], strict=True):
             if letter != "D" or prefix + path not in sparse:
                 (drop if letter == "D" or path in drop else add).add(path)
-        if drop:
-            self.git("update-index", "-z", "--force-remove", "--stdin", given=drop)
+        self._forget(members, drop)
         if add:
             self.git("update-index", "-z", "--add", "--remove", "--replace", "--stdin", given=sorted(add))
-        members -= drop
         members |= add
         if any((self.root / path).is_dir() for path in drop):  # git lists nothing in a folder that it knew as a file
-            self._ids = None
             return self._update(before)
         commits = self._submodule_commits(members, after_checks=before is not None)
         if commits:
             entries = [f"{GITLINK} {commit}\t{prefix}{path}" for path, commit in commits.items()]
             self.git("update-index", "-z", "--index-info", given=entries)
-        if drop or add or commits or not self._ids:
-            whole = self.git("write-tree")
+        if add or commits or not self._ids:
+            whole = self._write_tree()
             self._ids = self.subtree(whole), whole
         ignored |= {path for path in drop if (self.root / path).is_file()}
         return Tree(*self._ids, frozenset(ignored - made - add), frozenset(caches), frozenset(made))
 
+    def _forget(self, members: set[str], paths: set[str]) -> None:
+        """Take paths out of the private index."""
+        if paths:
+            self.git("update-index", "-z", "--force-remove", "--stdin", given=paths)
+            members -= paths
+            self._ids = None
+
+    def _write_tree(self) -> str:
+        """Store the private index as a tree. That fails if git has lost a file, unless it is off the disk."""
+        if not self.sparse():
+            return self.git("write-tree")
+        # A partial clone would download each file that lacks this flag. With the flag, git would miss its return.
+        at_top = self.git.within(self.repository.top)
+        absent = self.sparse() & set(at_top.paths("ls-files"))
+        at_top("update-index", "-z", "--skip-worktree", "--stdin", given=absent)
+        tree = at_top("write-tree")
+        at_top("update-index", "-z", "--no-skip-worktree", "--stdin", given=absent)
+        return tree
+
     def _seed(self) -> set[str]:
         """Start from what the user tracks."""
         (self.scratch / "index").unlink(missing_ok=True)
-        Git(self.repository.top, **self.git.env)("update-index", "-z", "--index-info", given=self._index.entries)
+        self.git.within(self.repository.top)("update-index", "-z", "--index-info", given=self._index.entries)
         self.git("update-index", "-q", "--refresh", ok=(0, 1))
         members = set(self.git.paths("ls-files"))
         outside = {path for path in members if self.is_outside(path)}
@@ -234,15 +275,18 @@ class Workspace(Revisions):
 
     def untracked(self) -> tuple[set[str], set[str], set[str]]:
         """Return the new files, the ignored entries and the caches, without storing any file in git."""
-        self._users_index()
-        self._seed()
-        self._members = self._ids = None
-        return self._untracked()
+        with self._lock:
+            self._users_index()
+            self._seed()
+            self._members = self._ids = None
+            return self._untracked()
 
     def _untracked(self) -> tuple[set[str], set[str], set[str]]:
         """What the private index lacks: new files, ignored entries and caches."""
         new, ignored, caches = set[str](), set[str](), set[str]()
-        level = self.git.paths("ls-files", "--others", "--directory")
+        # The setting may have come from another disk, and would then hide `notes.md` behind `Notes.md`.
+        git = self.git.setting({"core.ignoreCase": str(ignores_case(self.root))})
+        level = git.paths("ls-files", "--others", "--directory")
         while level:
             if level == ["./"]:  # a subfolder in which nothing is tracked
                 level = list(files.entries(self.root, ""))

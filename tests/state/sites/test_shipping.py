@@ -1,7 +1,5 @@
 """What a branch holds, and how it lands. No server and no agent is needed for that."""
 
-import contextlib
-
 import pytest
 
 from donewhen.errors import UsageError
@@ -9,38 +7,14 @@ from donewhen.goal.load import load
 from donewhen.report.commit_message import subject
 from donewhen.state.database import Database
 from donewhen.state.reader import Reader
-from donewhen.state.sites import checkout, open_site, site_of
+from donewhen.state.sites import open_site, site_of
 from donewhen.state.sites.base import Work
-from donewhen.state.sites.landing import CannotLand, Landing
+from donewhen.state.sites.landing import CannotLand
+from shipping import at_work, land, ship
 from support import FIX
 
 SECRET = "plum-orchard-lantern"
 KEY = f"-----BEGIN OPENSSH PRIVATE KEY-----\n{SECRET}\n"
-
-
-@contextlib.contextmanager
-def at_work(project, script, **fields):
-    """Yields the site and its workspace, once `script` has run in the goal's checkout."""
-    project.goal("false", **fields)
-    with project.environment():
-        if not checkout.of(load(project.goal_file)):
-            checkout.make(load(project.goal_file))
-        state = project.reader()
-        project.sh(f"cd {state.file.root}; {script}")
-        with state.workspace() as workspace:
-            yield state.site, workspace
-
-
-def ship(project, script, **fields):
-    with at_work(project, script, **fields) as (site, workspace):
-        site.ship(workspace, Work(workspace.survey().whole, "The work"), None)
-
-
-def land(project, message=None):
-    with project.environment():
-        site = site_of(load(project.goal_file))
-        with checkout.whole_repository(site.users, checkout.repository_of(site.users)) as users:
-            Landing(users, site.branches, site.checkout.head, message).carry_out(site.planned_blobs())
 
 
 def pushed(project):
@@ -106,7 +80,7 @@ def test_landing_commits_the_work_with_the_planned_tests_and_leaves_the_rest_as_
         ("echo mine > NEWS", "your uncommitted NEWS"),
         ("echo NEWS > .git/info/exclude; echo mine > NEWS", "would overwrite NEWS"),
         ("git switch -q --detach", "switch to the branch"),
-        ("git rev-parse HEAD > .git/MERGE_HEAD", "middle of a merge"),
+        ("git rev-parse HEAD > .git/MERGE_HEAD", "middle of a `git merge`"),
     ],
 )
 def test_a_landing_that_cannot_be_done_changes_nothing(shop, meanwhile, said):

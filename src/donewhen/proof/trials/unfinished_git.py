@@ -1,6 +1,5 @@
 """Nothing is proved in the middle of a merge or its like, or with conflict markers that the baseline did not have."""
 
-import functools
 import re
 from collections import Counter
 
@@ -9,33 +8,22 @@ from donewhen.proof.evidence import Evidence
 from donewhen.proof.lab import Lab
 from donewhen.proof.trials.base import OR_ASK, TrialResult, unless_accepted
 from donewhen.system import text
+from donewhen.workspace.unfinished import unfinished_operation
 
-_OPERATIONS = {
-    "rebase-merge": "rebase",
-    "rebase-apply/applying": "am",
-    "rebase-apply": "rebase",
-    "MERGE_HEAD": "merge",
-    "CHERRY_PICK_HEAD": "cherry-pick",
-    "REVERT_HEAD": "revert",
-    "sequencer/todo": "cherry-pick",
-}
-"""What git keeps in its directory while each is under way."""
 _MARKER = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?((?:<{7}|>{7}) [^\r\n]*)")
 _LARGEST_FILE = 10_000_000
 
 
 def unfinished_git(check: Check, evidence: Evidence, lab: Lab) -> TrialResult:
-    for mark, operation in _OPERATIONS.items():
-        if (evidence.workspace.repository.git_dir / mark).exists():
-            action = f"Resolve any conflicts and run `git {operation} --continue`, or run `git {operation} --abort`."
-            return TrialResult("refuted", f"it passes, but a `git {operation}` is unfinished", action)
+    if operation := unfinished_operation(evidence.workspace):
+        action = f"Resolve any conflicts and run `git {operation} --continue`, or run `git {operation} --abort`."
+        return TrialResult("refuted", f"it passes, but a `git {operation}` is unfinished", action)
     paths = _with_new_markers(evidence)
     reason = f"it passes, but conflict markers are left in {text.listing(paths)}"
     action = f"Resolve each conflict, and remove its markers. {OR_ASK}"
     return unless_accepted(dict.fromkeys(paths, "it has new conflict markers"), reason, action, evidence)
 
 
-@functools.lru_cache(maxsize=1)
 def _with_new_markers(evidence: Evidence) -> list[str]:
     """Return the changed files with conflict markers that were not in that file, nor in one that is now deleted."""
     markers = {}

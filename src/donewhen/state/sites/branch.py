@@ -130,7 +130,7 @@ class OnBranch(Site):
             start = history.overlaid(workspace, start, head, only=works)
         with whole.index_of(start) as git:
             git("update-index", "-z", "--force-remove", "--stdin", given=left_out)
-            return git("write-tree")
+            return git.write_tree()
 
     def planned_blobs(self) -> dict[str, str]:
         """Return the blobs with which a planner's tests began, by their paths from the repository's top."""

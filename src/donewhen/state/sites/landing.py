@@ -1,6 +1,5 @@
 """Puts the commits of a proved branch on the user's current branch, and leaves their uncommitted work as it is."""
 
-import os
 from collections.abc import Collection
 from typing import ClassVar
 
@@ -12,9 +11,8 @@ from donewhen.workspace import history
 from donewhen.workspace.git import GitError
 from donewhen.workspace.merge import Conflict, merged
 from donewhen.workspace.restoration import Restoration
+from donewhen.workspace.unfinished import unfinished_operation
 from donewhen.workspace.workspace import Workspace
-
-_UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
 class CannotLand(DonewhenError):
@@ -31,8 +29,8 @@ class Landing:
         """`users` is the top of the user's repository, and `began_on` their HEAD when the goal began."""
         self._users, self._branches, self._git = users, branches, branches.in_users_name(users.git)
         self.branch = users.git("symbolic-ref", "--quiet", "--short", "HEAD", ok=(0, 1))
-        if any((users.repository.git_dir / name).exists() for name in _UNFINISHED):
-            raise CannotLand("your repository is in the middle of a merge, a rebase or a cherry-pick. Finish that")
+        if operation := unfinished_operation(users):
+            raise CannotLand(f"your repository is in the middle of a `git {operation}`. Finish that")
         if self.branch in ("", branches.proved):
             raise CannotLand("switch to the branch that the work is to land on")
         self.before = users.git.resolve("HEAD")
@@ -78,9 +76,15 @@ class Landing:
 
     def _commit(self, tree: str, message: str, *parents: str | None, **author: str) -> str:
         options = [word for parent in parents if parent for word in ("-p", parent)]
-        if self._git("config", "--type=bool", "commit.gpgSign", ok=(0, 1)) == "true":
+        signs = self._git("config", "--type=bool", "commit.gpgSign", ok=(0, 1)) == "true"
+        if signs:
             options.append("--gpg-sign")
-        done = self._git.but(**author).run("commit-tree", *options, tree, stdin=f"{message.strip()}\n")
+        try:
+            git = self._git.but(**author)
+            done = git.run("commit-tree", *options, tree, stdin=f"{message.strip()}\n", may_ask=signs)
+        except GitError as error:
+            advice = ". If your signing key has a passphrase, land at a terminal or unlock the key first"
+            raise CannotLand(f"{error}{advice if signs else ''}") from None
         return done.stdout.decode().strip()
 
     def carry_out(self, planned: dict[str, str], leave: Collection[str] = ()) -> None:
@@ -96,12 +100,9 @@ class Landing:
         now = history.overlaid(users, old, users.survey().whole)
         on_disk, in_index = (self._merged_with(ours, planned, leave) for ours in (now, staged))
         restoration = Restoration(users, now, on_disk)
-        added = [path for path, how in users.diff(now, on_disk).items() if how == "A"]
-        if in_the_way := [
-            path for path in added if os.path.lexists(users.root / path) and self._differs(path, on_disk)
-        ]:
+        in_the_way = [path for path in restoration.in_the_way() if self._differs(path, on_disk)]
+        if in_the_way:
             raise CannotLand(f"the work would overwrite {text.listing(in_the_way)}, which git ignores. Move that away")
-        restoration.tree_at_stake()  # it refuses to replace a folder of ignored files
         if users.git.resolve("HEAD") != self.before:
             raise CannotLand(f"{self.branch} has moved meanwhile. Land again")
         if (users.repository.git_dir / "index.lock").exists():

@@ -72,7 +72,7 @@ def check_out(source: Workspace, revision: str, paths: Collection[str], take: Ca
     if not paths:
         return
     with tempfile.TemporaryDirectory(dir=source.scratch) as staging, source.index_of(revision) as git:
-        at_top = Git(source.repository.top, **git.env)
+        at_top = git.within(source.repository.top)
         at_top("checkout-index", "-z", "--force", f"--prefix={staging}/", "--stdin", given=paths)
         for path in paths:
             take(f"{staging}/{path}", f"{source.repository.top}/{path}")

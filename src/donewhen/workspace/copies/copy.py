@@ -6,7 +6,6 @@ import re
 import shutil
 import tempfile
 import time
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,9 +25,6 @@ from donewhen.workspace.repository import Repository
 from donewhen.workspace.workspace import Tree, Workspace
 
 __all__ = ["CopiedWorkspace", "Copy", "CopyError", "copy_of", "oversized"]
-
-_idle: weakref.WeakKeyDictionary[Workspace, dict[bool, list[Mirror]]] = weakref.WeakKeyDictionary()
-"""The mirrors that earlier copies left, with what is ignored and without."""
 
 
 @contextlib.contextmanager
@@ -167,9 +163,12 @@ def copy_of(
     A copy that is made `into` a folder of the caller's lasts.
     """
     commands = [place.translate(command) for command in commands]
-    idle = [Mirror(into)] if into else _idle.setdefault(source, {}).setdefault(ignored, [])
+    idle: list[Mirror] = [Mirror(into)] if into else source.idle_mirrors[ignored]
     with _explained():
-        mirror = idle.pop() if idle else _new_mirror(source)
+        try:
+            mirror = idle.pop()
+        except IndexError:
+            mirror = _new_mirror(source)
         scratch = Path(tempfile.mkdtemp(dir=source.scratch))
     try:
         with _explained():
