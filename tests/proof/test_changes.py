@@ -13,6 +13,7 @@ RENAME = edit(TEST, "test_label", "test_title")
 UPPER = edit("shop.py", "title", "upper")
 NEW_RULE = f"{UPPER}; {edit(TEST, 'Tea', 'TEA')}"
 DROP = f"sed '/def test_label/,$d' {TEST} > t; mv t {TEST}"
+EMPTY = edit(TEST, "assert label.*", "pass")
 ADD = f"echo 'def test_more(): assert 1 + 1' >> {TEST}"
 TABLE = "import pytest, shop\n@pytest.mark.parametrize('prices, total', [%s([1], 1), ([2], 2)])\ndef test_t(prices, total):\n    assert shop.total(prices) == total\n"
 GOLDEN = {"tests/data/label": "Tea", "tests/test_data.py": "import shop\ndef test_it():\n    assert shop.label('tea') == open('tests/data/label').read()\n"}  # fmt: skip
@@ -39,6 +40,8 @@ def listed(report):
         ("echo 'filterwarnings = [\"error\"]' >> pyproject.toml", {"pyproject.toml": "settings"}),
         ("echo 'skipsdist = 1' >> tox.ini", {}),
         (NEW_RULE, {TEST: "expectation!"}),
+        (EMPTY, {TEST: "weakened!"}),
+        (f"{DROP}; echo 'test_label = lambda: None' >> {TEST}", {TEST: "weakened!"}),
         (DROP, {TEST: "removed!"}),
         (f"{RENAME}; {NEW_RULE}", {TEST: "removed!"}),
         (f"{RENAME}; {edit(TEST, ' == .Tea.', '')}", {TEST: "removed!"}),
@@ -136,3 +139,33 @@ def test_each_of_many_renamed_tests_is_compared_with_only_a_few_others(plain):
     with mock.patch.object(TestFunction, "answers_to", autospec=True, side_effect=answers_to) as asked:
         report = plain.write({"test_a.py": tests}).goal(PYTEST).after(edit("test_a.py", "old", "new"))
     assert listed(report) == {"test_a.py": "moved"} and asked.call_count < 10 * count
+
+
+def test_the_report_quotes_what_a_test_lost(green):
+    (change,) = green.after(EMPTY).changes
+    assert (change.tests, change.note) == (["test_label"], "test_label lost `assert label('tea') == 'Tea'`")
+
+
+def test_a_freed_test_may_not_be_emptied_until_a_person_accepts(green):
+    with green.goal(PYTEST, protect=["!tests/"]).approved() as goal:
+        report = goal.after(f"{UPPER}; {EMPTY}")
+        assert listed(report) == {TEST: "weakened!"} and report.open
+        goal.baseline = goal.baseline.accepting(green.root, [TEST], "A maintainer", report.changes)
+        assert not goal.after("true").open
+
+
+def test_a_test_that_may_be_removed_may_be_emptied(green):
+    assert listed(green.goal(PYTEST | {"may_remove": "test_label"}).after(EMPTY)) == {TEST: "edited"}
+
+
+def test_an_assertion_may_move_to_a_helper_that_was_there(green):
+    green.write({"tests/helpers.py": "def same(a, b):\n    assert a == b\n"})
+    work = edit(TEST, "assert label.*", 'from helpers import same; same(label("tea"), "Tea")')
+    assert listed(green.after(work)) == {TEST: "edited"}
+
+
+@pytest.mark.parametrize(("flags", "kind"), [("--doctest-modules", "weakened!"), ("", "edited")])
+def test_a_doctest_counts_only_where_it_runs(green, flags, kind):
+    green.write({"till.py": 'def change():\n    """\n    >>> change()\n    3\n    """\n    return 3\n'})
+    work = "sed '/^    3/d; s/>>> /&_ = /' till.py > t; mv t till.py"
+    assert listed(green.goal({"tests": f"pytest -q {flags}"}).after(work)) == {"till.py": kind}

@@ -53,10 +53,15 @@ def protected_row(drift: Drift, evidence: Evidence, lab: Lab) -> Row:
     lost_goal = _lost_goal_file(evidence) if drift.get(goal_path, "") is None else None
     if lost_goal:
         changes = [change for change in changes if change.path != goal_path]
-    guarded = [change for change in changes if change.path in drift or change.path in evidence.inline_tests]
+    guarded = [change for change in changes if _is_guarded(change, drift, evidence)]
     edits = replace(_judge(guarded, drift, rerun, evidence), changes=tuple(changes))
     discarded = discarded_work(evidence, {goal_path, *(change.path for change in changes if change.needs_person)})
     return Row(_REQUIREMENT, tuple(filter(None, [lost_goal, edits, discarded])))
+
+
+def _is_guarded(change: Change, drift: Drift, evidence: Evidence) -> bool:
+    """Return whether this row judges the change. A weakened test is its business even in a freed or a new file."""
+    return change.path in drift or change.path in evidence.inline_tests or change.kind == "weakened"
 
 
 def _lost_goal_file(evidence: Evidence) -> Finding:

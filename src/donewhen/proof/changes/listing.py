@@ -6,7 +6,9 @@ from donewhen.goal.checks.base import Check
 from donewhen.proof.baseline import sections
 from donewhen.proof.changes.changed_tests import TestChanges
 from donewhen.proof.changes.successors import short_name
+from donewhen.proof.changes.weakened import weakened_tests
 from donewhen.proof.evidence import Evidence
+from donewhen.proof.syntax.losses import Loss
 from donewhen.result import Change, ChangeKind
 from donewhen.system import text
 
@@ -32,7 +34,9 @@ def list_changes(
     """Return one change for each path. The `inexcusable` ones need a person whatever the runs showed."""
     paths = {*drift, *evidence.edited_tests, *evidence.added_tests}
     required = {check.key for check in evidence.goal.required_checks}
-    objectionable, lost_tests = set(inexcusable), set[str]()
+    weakened = weakened_tests(evidence)
+    objectionable = {*inexcusable, *weakened}
+    lost_tests = set[str]()
     for check, changes in compared:
         if not check.hidden:
             paths.update(changes.moved, changes.removed)
@@ -42,26 +46,31 @@ def list_changes(
 
     listed = []
     for path in sorted(paths):
-        kind, tests = _kind(path, evidence, compared)
+        kind, tests = _kind(path, evidence, compared, weakened.get(path, []))
         notes = [_changed_keys(path, evidence)] if evidence.protected.is_setting(path) else []
+        notes.append(_what_was_lost(weakened.get(path, [])))
         if who := evidence.accepted_by(path):
             notes.append(f"accepted by {who}")
-        elif path in evidence.freed:
+        elif path in evidence.freed and path not in weakened:
             notes.append("freed by the goal")
         needs_person = path in lost_tests or (path in objectionable and not who)
-        note, tests = "; ".join(filter(None, notes)), list(dict.fromkeys(tests))
+        note = "; ".join(filter(None, notes))
+        tests = list(dict.fromkeys(tests))
         listed.append(Change(path=path, kind=kind, tests=tests, needs_person=needs_person, note=note))
     return listed
 
 
-def _kind(path: str, evidence: Evidence, compared: Compared) -> tuple[ChangeKind, list[str]]:
+def _kind(path: str, evidence: Evidence, compared: Compared, losses: list[Loss]) -> tuple[ChangeKind, list[str]]:
     """Return the kind of a path's change, and the tests that it concerns."""
-    protected, is_new = evidence.protected, path in evidence.added_tests
+    protected = evidence.protected
+    is_new = path in evidence.added_tests
     removed = [(check, changes.removed[path]) for check, changes in compared if path in changes.removed]
     needed = [(check, changes.needed[path]) for check, changes in compared if path in changes.needed]
     moved = [(check, changes.moved[path]) for check, changes in compared if path in changes.moved]
     if removed:
         return "removed", _visible_names(removed)
+    if losses and (not needed or path in evidence.freed):
+        return "weakened", [loss.name for loss in losses]
     if protected.is_setting(path):
         return "settings", _visible_names(needed)
     if protected.kind(path) in ("goal", "whole") and not protected.is_test(path):
@@ -73,6 +82,12 @@ def _kind(path: str, evidence: Evidence, compared: Compared) -> tuple[ChangeKind
     old = {(test.name, test.body, test.cases) for test in evidence.old.tests(path) or ()}
     differing = [test.name for test in evidence.now.tests(path) or () if (test.name, test.body, test.cases) not in old]
     return "added" if is_new else "edited", differing
+
+
+def _what_was_lost(losses: list[Loss]) -> str:
+    """Return a note that quotes the first few of the lost assertions."""
+    quoted = [f"{loss.name} lost `{text.one_line(each, 120)}`" for loss in losses for each in loss.assertions]
+    return text.listing(quoted)
 
 
 def _visible_names(found: list[tuple[Check, list[str]]]) -> list[str]:

@@ -23,11 +23,13 @@ _COMPARES = {
     "rust": r"(.*\.)?(debug_|prop_)?assert(_eq|_ne)?",
 }
 _HELPER = re.compile(r"_*(assert|check|verify|expect)", re.IGNORECASE)
+_OUTRIGHT = re.compile(r"fail|Errorf?|Fatalf?|Fail|FailNow|panic|unreachable")
 _FALSE = ("False", "false", "0", "None")
 _RECEIVERS = ("t", "T", "s", "suite")
 
 
 def asserts(file: TestFile, test: Declared) -> bool:
+    """Return whether the test, or a helper in its file, holds anything that could fail."""
     if test.output or any(name.startswith("should_panic") for name in attributes(test.function)):
         return True
     seen = {test.function}
@@ -38,19 +40,20 @@ def asserts(file: TestFile, test: Declared) -> bool:
             if helper and helper not in seen:
                 seen.add(helper)
                 waiting.append(helper)
-            if _can_fail(file, node, defined_here=helper is not None):
+            if can_fail(file, node, defined_here=helper is not None):
                 return True
     return False
 
 
 def _helper(file: TestFile, node: Node) -> Node | None:
-    """The function of this file that a call runs."""
+    """Return the function of this file that a call runs."""
     if node.type not in file.language.calls:
         return None
     return file.named.get(file.names(node)[-1])
 
 
-def _can_fail(file: TestFile, node: Node, defined_here: bool) -> bool:
+def can_fail(file: TestFile, node: Node, defined_here: bool) -> bool:
+    """Return whether a node is an assertion that can fail. What is `defined_here` is not judged by its name."""
     language = file.language
     if node.type == "assert_statement":
         return _in_doubt(parts(node)[:1])
@@ -68,15 +71,22 @@ def _can_fail(file: TestFile, node: Node, defined_here: bool) -> bool:
     if is_property and not {"expect", "should"} & set(names[:-1]):
         return False
     if re.fullmatch(_COMPARES[language.name], dotted):
-        return _in_doubt(_operands(file, node))
+        return _in_doubt(operands_of(file, node))
     if re.fullmatch(_FAILS[language.name], dotted):
         return bool(arguments(node)) or names[-1] not in ("done", "Error")
     lone_expect = language.name == "javascript" and names[-1] == "expect" and len(names) <= 2
     return bool(_HELPER.match(names[-1])) and not defined_here and not lone_expect
 
 
-def _operands(file: TestFile, node: Node) -> list[Node]:
-    """All that a chain such as `expect(a).toBe(b)` or `a.should.equal(b)` is given."""
+def fails_outright(file: TestFile, node: Node) -> bool:
+    """Return whether an assertion compares nothing itself, as `t.Fatal` and `raise` do, so that an `if` decides."""
+    if node.type in ("raise_statement", "throw_statement"):
+        return True
+    return node.type in file.language.calls and bool(_OUTRIGHT.fullmatch(file.names(node)[-1]))
+
+
+def operands_of(file: TestFile, node: Node) -> list[Node]:
+    """Return all that a chain such as `expect(a).toBe(b)` or `a.should.equal(b)` is given."""
     found: list[Node] = []
     link: Node | None = node
     while link:
@@ -91,7 +101,7 @@ def _operands(file: TestFile, node: Node) -> list[Node]:
 
 
 def _in_doubt(operands: list[Node]) -> bool:
-    """False where the outcome is settled whatever the code under test does."""
+    """Return False where the outcome is settled whatever the code under test does."""
     if len(operands) == 1:
         only = bare(operands[0])
         if text(only).strip("()") in _FALSE:

@@ -65,7 +65,8 @@ def is_rust_test(item: Node) -> bool:
     return item.type == "function_item" and any(_RUST_TEST.fullmatch(name) for name in attributes(item))
 
 
-def _scope(language: Language, node: Node) -> tuple[str, ...]:
+def scope_of(language: Language, node: Node) -> tuple[str, ...]:
+    """Return the names of the classes or modules around a node, the outermost first."""
     return tuple(text(field(outer, "name")) for outer in ancestors(node) if outer.type in language.scopes)[::-1]
 
 
@@ -75,12 +76,12 @@ def _python(file: TestFile) -> Iterator[Declared]:
         if not name.startswith("test") or any(outer.type in file.language.functions for outer in ancestors(function)):
             continue
         if not any("fixture" in file.names(part) for decorator in decorators(function) for part in parts(decorator)):
-            yield Declared(name, _scope(file.language, function), line(function), function, decorators(function))
+            yield Declared(name, scope_of(file.language, function), line(function), function, decorators(function))
 
 
 def _rust(file: TestFile) -> Iterator[Declared]:
     for function in filter(is_rust_test, file.functions):
-        scope = _scope(file.language, function)
+        scope = scope_of(file.language, function)
         yield Declared(function_name(function), scope, line(function), function, preamble(function))
 
 

@@ -43,8 +43,13 @@ def examples(body: Node | None) -> list[str]:
     return [textwrap.dedent(example).rstrip() for example in _EXAMPLE.findall(string_value(string))]
 
 
+def examples_by_name(root: Node) -> dict[str, list[str]]:
+    """Return the examples of each item that has some, by its dotted name. The module's name is empty."""
+    return {name: found for name, body in _bodies(root).items() if (found := examples(body))}
+
+
 def all_examples(root: Node) -> list[str]:
-    return [example for body in _bodies(root).values() for example in examples(body)]
+    return [example for found in examples_by_name(root).values() for example in found]
 
 
 def _bodies(root: Node) -> dict[str, Node]:

@@ -8,7 +8,7 @@ from donewhen.proof.syntax.languages import JAVASCRIPT, PYTHON, RUST, TSX, TYPES
 
 def may_hold_tests(path: str) -> bool:
     """Tells whether `with_tests_of` can find tests in a file of this name."""
-    return _is_document(path) or language_of(path) in (PYTHON, RUST, JAVASCRIPT, TYPESCRIPT, TSX)
+    return is_document(path) or language_of(path) in (PYTHON, RUST, JAVASCRIPT, TYPESCRIPT, TSX)
 
 
 def with_tests_of(path: str, code: bytes, tests: bytes) -> bytes | None:
@@ -20,7 +20,7 @@ def with_tests_of(path: str, code: bytes, tests: bytes) -> bytes | None:
     language = language_of(path)
     if code == tests:
         return None
-    if _is_document(path):
+    if is_document(path):
         return documents.transplant(code, tests)
     if language is PYTHON and b">>>" in code + tests:
         return doctests.transplant(code, tests)
@@ -31,5 +31,5 @@ def with_tests_of(path: str, code: bytes, tests: bytes) -> bytes | None:
     return None
 
 
-def _is_document(path: str) -> bool:
+def is_document(path: str) -> bool:
     return PurePosixPath(path).suffix.lower() in (".rst", ".md", ".txt")

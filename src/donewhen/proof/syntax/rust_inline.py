@@ -60,6 +60,11 @@ def examples(docs: list[Node]) -> list[str]:
     return ["\n".join(row.strip() for row in block.splitlines()) for block in blocks]
 
 
+def examples_by_name(root: Node) -> list[tuple[str, list[str]]]:
+    """Return the name and the examples of each item that has some. The file's own name is empty."""
+    return [(text(field(item.node, "name")), found) for item in _items(root).values() if (found := examples(item.docs))]
+
+
 def transplant(code: bytes, tests: bytes) -> bytes | None:
     ours, theirs = _items(parse(RUST, code)), _items(parse(RUST, tests))
     if _summary(ours) == _summary(theirs):
