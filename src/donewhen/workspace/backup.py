@@ -11,7 +11,7 @@ from donewhen.workspace.workspace import Workspace
 
 
 def keep(workspace: Workspace, commit: str) -> None:
-    """As one pack, with no history. It replaces the last one."""
+    """Store the commit's files as one pack with no history, in place of the last backup."""
     folder = workspace.home / "baseline" / commit
     if (folder / "tree").exists() or not workspace.has(commit):
         return
@@ -27,7 +27,7 @@ def keep(workspace: Workspace, commit: str) -> None:
 
 
 def revive(workspace: Workspace, commit: str) -> str:
-    """The commit or, if git has lost it, one with the same files."""
+    """Return the commit or, if git has lost it, one with the same files."""
     if workspace.has(commit):
         return commit
     folder = workspace.home / "baseline" / commit

@@ -60,7 +60,7 @@ class GitError(DonewhenError):
 
 class _Process(subprocess.Popen[bytes]):
     def wait(self, timeout: float | None = None) -> int:
-        """Git has ended once its output is closed. A wait with a time limit polls, which slows every call."""
+        """Wait with no time limit once git has closed its output. A limit polls, which slows every call."""
         return super().wait(timeout if self.stdout and not self.stdout.closed else None)
 
 
@@ -103,7 +103,7 @@ class Git:
         return self.setting({key.removesuffix("event") + "enabled": "false" for key in keys}) if keys else self
 
     def __call__(self, *args: str, given: Iterable[str] = (), ok: tuple[int, ...] = (0,)) -> str:
-        """Git's output. `given` goes to its stdin, each item ended by NUL."""
+        """Return git's output. `given` goes to its stdin, each item ended by NUL."""
         done = self.run(*args, stdin="".join(f"{item}\0" for item in given), ok=ok)
         return os.fsdecode(done.stdout.removesuffix(b"\n"))
 
@@ -185,7 +185,7 @@ class Git:
         return self.setting(dict.fromkeys(self.filters(), "") | dict(filters))
 
     def paths(self, *args: str, given: Iterable[str] = (), ok: tuple[int, ...] = (0,)) -> list[str]:
-        """The NUL-separated output of a command that takes `-z`."""
+        """Return the NUL-separated output of a command that takes `-z`."""
         return self(args[0], "-z", *args[1:], given=given, ok=ok).split("\0")[:-1]
 
     def resolve(self, revision: str) -> str | None:

@@ -8,7 +8,7 @@ from donewhen.workspace.revisions import Revisions
 
 
 def commit_beat(workspace: Revisions, parent: str, before: str, after: str, message: str) -> str:
-    """Its parent holds the tree `before`, so that what a person changed between runs is in no beat."""
+    """Commit the tree `after` on one that holds `before`, so that a person's changes between runs are in no beat."""
     held = workspace.git.resolve(f"{parent}^{{tree}}")
     if held != before and workspace.has(before):
         parent = workspace.commit(before, "Changes made between beats", parent)
@@ -18,7 +18,7 @@ def commit_beat(workspace: Revisions, parent: str, before: str, after: str, mess
 
 
 def changes(workspace: Revisions, old: str, new: str) -> dict[str, list[str]]:
-    """For each path that differs: its old and new mode, and its old and new object."""
+    """Return the old and new mode, and the old and new object, of each path that differs."""
     found = workspace.git.paths("diff-tree", "-r", "--no-renames", "--relative", "--ignore-submodules=none", old, new)
     pairs = zip(found[::2], found[1::2], strict=True)
     return {
@@ -54,7 +54,7 @@ def overlaid(workspace: Revisions, old: str, new: str, *, only: Collection[str] 
 
 
 def with_files(workspace: Revisions, tree: str, paths: Collection[str]) -> str:
-    """The tree, with these files as the disk has them, whatever git ignores."""
+    """Return the tree with these files as the disk has them, whatever git ignores."""
     if not paths:
         return tree
     with workspace.index_of(tree) as git:
@@ -63,9 +63,10 @@ def with_files(workspace: Revisions, tree: str, paths: Collection[str]) -> str:
 
 
 def patch_to_apply(workspace: Revisions, old: str, new: str) -> bytes:
+    """Return a patch for `git apply`, with only what is part of the workspace's tree."""
     return workspace.git.run("diff-tree", "-p", "--binary", old, overlaid(workspace, old, new)).stdout
 
 
 def patch_to_read(workspace: Revisions, old: str, new: str) -> bytes:
-    """Of a file over 1 MB it says only that it differs."""
+    """Return a patch for people. Of a file over 1 MB it says only that it differs."""
     return workspace.git.run("-c", "core.bigFileThreshold=1m", "diff-tree", "-p", "--relative", old, new).stdout

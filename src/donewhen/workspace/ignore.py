@@ -13,7 +13,7 @@ Rules = list[tuple[str, list[str]]]
 
 
 def ignore_rules(workspace: Workspace, root: Path, paths: Iterable[str]) -> Rules:
-    """The rules in force for a checkout of the workspace at `root`, which holds `paths`."""
+    """Return the rules in force for a checkout of the workspace at `root`, which holds `paths`."""
     if workspace.plain:
         return []
     repo = workspace.repository

@@ -57,7 +57,8 @@ class Originals:
 
     def private_modes(self, paths: Collection[str]) -> dict[str, int]:
         """Return the modes that git would not give these files."""
-        modes, root = {}, self._workspace.root
+        modes = {}
+        root = self._workspace.root
         for path in paths:
             with contextlib.suppress(OSError):
                 mode = os.lstat(f"{root}/{path}").st_mode
@@ -68,7 +69,8 @@ class Originals:
     def differing(self, tree: str) -> list[str]:
         """List the files of `tree` whose bytes are no longer the kept ones, which git may be unable to see."""
         paths = {name.partition("/")[2] for name in files.under(self._folder)}
-        found, root = [], self._workspace.root
+        found = []
+        root = self._workspace.root
         for path, (blob, _) in self._blobs(tree, paths).items():
             kept = self._folder / blob / path
             if kept.is_file() and (root / path).is_file() and not filecmp.cmp(kept, root / path, shallow=False):

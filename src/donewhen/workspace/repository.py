@@ -37,7 +37,7 @@ class Repository:
 
     @classmethod
     def around(cls, root: Path) -> "Repository | None":
-        """None for a plain folder, which includes one that the repository around it ignores."""
+        """Return the repository around a folder, or None if there is none or it ignores the folder."""
         git = Git(root)
         try:
             found = git("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
@@ -55,7 +55,7 @@ class Repository:
 
     @classmethod
     def private(cls, root: Path, git_dir: Path) -> "Repository":
-        """A git directory for a plain folder, kept outside it."""
+        """Return a repository for a plain folder, whose git directory is kept outside it."""
         if not (git_dir / "refs").is_dir():
             git_dir.mkdir(parents=True, exist_ok=True)
             Git(git_dir)("init", "--quiet", "--bare", "--template=")
@@ -79,6 +79,7 @@ class Repository:
 
 
 def machine() -> str:
+    """Return a name that tells this machine from others."""
     if sys.platform != "linux":
         return ""  # a Mac's host name follows its network; birth times tell its folders from another's
     machine_id = Path("/etc/machine-id")
@@ -86,7 +87,7 @@ def machine() -> str:
 
 
 def birthmark(folder: Path) -> str:
-    """Differs for a folder made anew at the same path, which may well get the same inode."""
+    """Return a value that differs for a folder made anew at the same path, which may well get the same inode."""
     stat = folder.stat()
     if sys.platform == "linux":
         command = ["stat", "-c", "%.9W", str(folder)]  # Python does not expose the birth time here

@@ -14,13 +14,16 @@ from donewhen.workspace import remote
 from donewhen.workspace.git import Git, borrow_objects
 from donewhen.workspace.repository import Repository
 
-_NEVER = files.names([".git", ".donewhen"])
+_NEVER_IN_THE_TREE = files.names([".git", ".donewhen"])
 
 
 class Revisions:
     def __init__(self, root: Path, repository: Repository | None, scratch: Path, home: Path, outside: Sequence[str]):
         """`scratch` lasts for this command and `home` for the goal. `outside` holds globs that are not in the tree."""
-        self.root, self.scratch, self.home, self.outside = root, scratch, home, list(outside)
+        self.root = root
+        self.scratch = scratch
+        self.home = home
+        self.outside = list(outside)
         self.plain = repository is None
         self.repository = repo = repository or Repository.private(root, home / "git")
         self._objects: dict[str, str] = {}
@@ -35,10 +38,11 @@ class Revisions:
         """Set up the calls of git, so that they run no filter that has been configured since approval."""
         repo = self.repository
         self.theirs = Git(self.root, GIT_DIR=str(repo.git_dir), GIT_WORK_TREE=str(repo.top)).with_only(repo.filters)
+        """Git with the user's own index."""
         self.git = self.theirs.but(GIT_INDEX_FILE=str(self.scratch / "index"), **self._objects)
 
     def read_only(self) -> Self:
-        """From now on, new objects go to the scratch folder and not to `.git`."""
+        """From now on, write new objects to the scratch folder and not to `.git`."""
         objects = self.scratch / "objects"
         borrow_objects(objects, self.object_folders)
         self.object_folders.append(objects)
@@ -47,10 +51,13 @@ class Revisions:
         return self
 
     def is_outside(self, path: str) -> bool:
-        return bool(_NEVER.search(path) or ".donewhen/" in path or (self.outside and self._outside.match_file(path)))
+        """Tell whether a path lies in the workspace but is no part of its tree."""
+        if _NEVER_IN_THE_TREE.search(path) or ".donewhen/" in path:
+            return True
+        return bool(self.outside and self._outside.match_file(path))
 
     def subtree(self, revision: str) -> str:
-        """The workspace's part of a commit or a whole tree."""
+        """Return the workspace's part of a commit or a whole tree."""
         if not self.repository.prefix:
             return revision
         return self.git.resolve(f"{revision}:{self.repository.prefix}") or self.git("mktree")
@@ -60,7 +67,7 @@ class Revisions:
         return [path for path in found if not self.is_outside(path)]
 
     def diff(self, old: str, new: str) -> dict[str, str]:
-        """Each path that differs between two commits or whole trees, with git's letter for how."""
+        """Return each path that differs between two commits or whole trees, with git's letter for how."""
         found = self._last_diff.get((old, new))  # an audit asks for the same one several times
         if found is None:
             options = ("--name-status", "--no-renames", "--relative", "--ignore-submodules=none")
@@ -71,7 +78,7 @@ class Revisions:
         return found
 
     def read(self, revision: str | None, path: str) -> bytes | None:
-        """A file's bytes as a commit holds them or, with none, as the disk does. None if there is no such file."""
+        """Return a file's bytes from a commit or, with none, from the disk. Return None if there is no such file."""
         if revision is None:
             return (self.root / path).read_bytes() if (self.root / path).is_file() else None
         done = self.git.run("cat-file", "blob", f"{revision}:./{path}", ok=(0, 128))
@@ -81,13 +88,13 @@ class Revisions:
         return self.git.resolve(f"{commit}^{{tree}}") is not None
 
     def commit(self, whole: str, message: str, parent: str | None, *, timeless: bool = False) -> str:
-        """A timeless commit has the same id whenever it is made."""
+        """Commit a whole tree. A timeless commit has the same id whenever it is made."""
         git = self.git.but(GIT_AUTHOR_DATE="@0 +0000", GIT_COMMITTER_DATE="@0 +0000") if timeless else self.git
         parents = ["-p", parent] if parent and self.has(parent) else []
         return git("commit-tree", "--no-gpg-sign", *parents, "-m", message, whole)
 
     def commit_holding(self, whole: str, message: str, *, timeless: bool = False) -> str:
-        """HEAD if it holds that tree, and else a new commit on top of it."""
+        """Return HEAD if it holds that tree, and else a new commit on top of it."""
         found = self.git("rev-parse", "HEAD", "HEAD^{tree}", "--", ok=(0, 128)).split()
         head, held = found[:2] if len(found) == 3 else ("", "")
         return head if held == whole else self.commit(whole, message, head, timeless=timeless)
@@ -100,7 +107,7 @@ class Revisions:
 
     @contextlib.contextmanager
     def index_of(self, revision: str) -> Iterator[Git]:
-        """Git, with a throwaway index that holds `revision`."""
+        """Yield git with a throwaway index that holds `revision`."""
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
             git = self.git.but(GIT_INDEX_FILE=f"{folder}/index")
             git("read-tree", revision)

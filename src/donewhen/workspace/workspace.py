@@ -53,10 +53,10 @@ class Workspace(Revisions):
         """For `copies`: the mirrors that earlier copies have left, with what is ignored and without."""
         self._lock = threading.RLock()
         """Threads share the private index, and what is known of it."""
-        self._memo = home / "written-by-checks.json"
+        self._made_file = home / "written-by-checks.json"
         self._made: dict[str, str | None] = {}
         with contextlib.suppress(OSError, ValueError):
-            self._made = json.loads(self._memo.read_text())
+            self._made = json.loads(self._made_file.read_text())
         self._members: set[str] | None = None
         self._index_stamp: str | None = None
         self._index = UsersIndex()
@@ -106,7 +106,7 @@ class Workspace(Revisions):
         return os.path.normpath(path) in self._made
 
     def tracked(self) -> set[str]:
-        """The paths in the user's index."""
+        """Return the paths in the user's index."""
         return self._users_index().tracked
 
     def overlooked(self) -> set[str]:
@@ -114,7 +114,7 @@ class Workspace(Revisions):
         return self._users_index().local
 
     def sparse(self) -> Set[str]:
-        """The paths, named from the repository's top, that a sparse checkout leaves off the disk."""
+        """Return the paths, named from the repository's top, that a sparse checkout leaves off the disk."""
         return self._users_index().sparse.keys()
 
     def _users_index(self) -> UsersIndex:
@@ -130,7 +130,7 @@ class Workspace(Revisions):
             return self._index
 
     def submodule(self, folder: Path) -> "Workspace | None":
-        """None unless a repository is checked out there."""
+        """Return the workspace of the repository that is checked out there, if one is."""
         if folder.is_symlink() or not (folder / ".git").exists():
             return None
         if folder not in self._submodules:
@@ -145,7 +145,7 @@ class Workspace(Revisions):
         return self._submodules[folder]
 
     def _submodule_commits(self, members: set[str], after_checks: bool) -> dict[str, str]:
-        """What each submodule holds: its HEAD, or with uncommitted work a commit that is the same for the same work."""
+        """Return each submodule's HEAD or, with uncommitted work, a commit that is the same for the same work."""
         commits = {}
         for path in sorted(self._index.submodules & members):
             inner = self.submodule(self.root / path)
@@ -171,9 +171,9 @@ class Workspace(Revisions):
             self._revise_what_is_made(trusted=trusted)
             tree = self._survey(before)
             self._made = {path: files.stamp(self.root / path) for path in tree.made}
-            if self._made or self._memo.exists():
-                self._memo.parent.mkdir(parents=True, exist_ok=True)
-                files.write_whole(self._memo, json.dumps(self._made))
+            if self._made or self._made_file.exists():
+                self._made_file.parent.mkdir(parents=True, exist_ok=True)
+                files.write_whole(self._made_file, json.dumps(self._made))
             if self._beside and self._tree_beside:
                 self._tree_beside = self._beside.survey_after_checks(self._tree_beside, trusted=trusted)
             return self._with_what_is_beside(tree)
@@ -282,8 +282,10 @@ class Workspace(Revisions):
             return self._untracked()
 
     def _untracked(self) -> tuple[set[str], set[str], set[str]]:
-        """What the private index lacks: new files, ignored entries and caches."""
-        new, ignored, caches = set[str](), set[str](), set[str]()
+        """Return what the private index lacks: new files, ignored entries and caches."""
+        new = set[str]()
+        ignored = set[str]()
+        caches = set[str]()
         # The setting may have come from another disk, and would then hide `notes.md` behind `Notes.md`.
         git = self.git.setting({"core.ignoreCase": str(ignores_case(self.root))})
         level = git.paths("ls-files", "--others", "--directory")
@@ -313,7 +315,7 @@ class Workspace(Revisions):
         return Path(os.fsdecode(link.read_bytes().strip())).parent.name == "worktrees"
 
     def walk(self, entries: Iterable[str]) -> Iterator[str]:
-        """The files that `entries` are or hold, less caches."""
+        """Yield the files that `entries` are or hold, less caches."""
         for entry in entries:
             if entry.endswith("/"):
                 yield from files.under(self.root, entry, skip=lambda each: self.is_outside(each) or self.is_cache(each))
@@ -321,7 +323,7 @@ class Workspace(Revisions):
                 yield entry
 
     def drop_bytecode(self, tree: Tree) -> None:
-        """A stale or planted `.pyc` would be run in place of the source."""
+        """Delete Python's bytecode, since a stale or planted `.pyc` would be run in place of the source."""
         for entry in tree.caches:
             if entry.endswith("__pycache__/"):
                 files.remove(self.root / entry)
@@ -334,6 +336,6 @@ def _literally(path: str) -> str:
 
 @contextlib.contextmanager
 def look_at(root: Path, outside: Sequence[str] = ()) -> Iterator[Workspace]:
-    """A workspace that belongs to no goal, and leaves nothing behind."""
+    """Open a workspace that belongs to no goal, and leaves nothing behind."""
     with scratch_folder() as scratch:
         yield Workspace(root, Repository.around(root), scratch, scratch, outside).read_only()

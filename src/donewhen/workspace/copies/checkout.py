@@ -83,7 +83,8 @@ def give_git(revision: Revision, mirror: Mirror) -> None:
     source, commit, held = revision
     top = Path(mirror.folder + revision.top)
     rewritten = [path for path in held if f"{top}/{path}" in mirror.rewritten]
-    theirs, ours = source.repository.common_dir, top / ".git"
+    theirs = source.repository.common_dir
+    ours = top / ".git"
     for folder in ("refs/heads", "refs/tags", "info"):
         (ours / folder).mkdir(parents=True, exist_ok=True)
     borrow_objects(ours / "objects", source.object_folders)
@@ -95,7 +96,8 @@ def give_git(revision: Revision, mirror: Mirror) -> None:
             shutil.copytree(keys, ours / name, dirs_exist_ok=True)
 
     refs = source.git("for-each-ref", "--format=%(HEAD)%(objectname) %(refname)").splitlines()
-    packed, head = [], commit
+    packed = []
+    head = commit
     for line in refs:
         name = line.partition(" refs/")[2]
         if line.startswith("*"):

@@ -90,7 +90,8 @@ class Contents:
             self.environments.append(folder)
             installed = True
         for entry in entries:
-            path, name = entry.path, entry.name
+            path = entry.path
+            name = entry.name
             if not installed and (self.is_left_out(path) or (name in _STALE and path not in self.sources)):
                 continue
             if (only_sources or self.is_shared) and path not in self.sources:
@@ -154,7 +155,8 @@ def _leads_to(link: str, written: str) -> str:
 
 def is_larger(path: str, limit: int, but: Callable[[str], bool] = lambda _: False) -> bool:
     """Return whether a path holds more bytes than `limit`, less what `but` matches. For `but`, folders end in `/`."""
-    pending, size = [path.rstrip("/")], 0
+    pending = [path.rstrip("/")]
+    size = 0
     while pending and size <= limit:
         current = pending.pop()
         with contextlib.suppress(OSError):

@@ -92,7 +92,8 @@ class Copy:
 
     def _check_out(self, repositories: list[checkout.Revision], commit: str | None) -> None:
         """Turn the files into those of `commit`, if one is given, and give each repository a git directory."""
-        source, (outermost, *submodules) = self.source, repositories
+        source = self.source
+        (outermost, *submodules) = repositories
         if commit:
             differing = outermost.files.items() ^ checkout.listing(source, commit).items()
             self._put(source, {path for path, _ in differing}, commit)
@@ -104,7 +105,8 @@ class Copy:
 
     def _put(self, source: Workspace, paths: set[str], revision: str) -> None:
         """Do as `put`, for paths that are named from the top of `source`, which may be a submodule."""
-        top, held = source.repository.top, checkout.listing(source, revision)
+        top = source.repository.top
+        held = checkout.listing(source, revision)
         submodules = {path: commit for path, (mode, commit) in held.items() if mode == GITLINK}
         for path in paths - submodules.keys():
             self._clear(f"{top}/{path}")
@@ -173,7 +175,8 @@ def copy_of(
     try:
         with _explained():
             repositories = list(checkout.repositories(source, tree.whole))
-            top, sources = str(_project(source)), checkout.sources(repositories)
+            top = str(_project(source))
+            sources = checkout.sources(repositories)
             project = surroundings.read_project(top, place, mirror.folder, sources, commands, with_ignored=ignored)
             layout = surroundings.lay_out(project)
             is_left_out = _left_out(source, repositories, tree.made if commit else ())
@@ -252,7 +255,8 @@ def _left_out(source: Workspace, repositories: list[checkout.Revision], made: It
 def _shared(source: Workspace, share: Sequence[str]) -> Callable[[str], bool] | None:
     if not share:
         return None
-    spec, root = GitIgnoreSpec.from_lines(re.sub(r"^\./", "/", pattern) for pattern in share), f"{source.root}/"
+    spec = GitIgnoreSpec.from_lines(re.sub(r"^\./", "/", pattern) for pattern in share)
+    root = f"{source.root}/"
     return lambda path: path.startswith(root) and spec.match_file(path[len(root) :])
 
 

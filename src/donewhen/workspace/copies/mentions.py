@@ -47,7 +47,8 @@ def words(command: str) -> list[str]:
 
 def _test_filters(script: shell.Script) -> set[str]:
     """Return the words that only choose tests, as `install` does in `pytest -k install`."""
-    filters, others = set[str](), set[str]()
+    filters = set[str]()
+    others = set[str]()
     for call in script.calls:
         for option, word in itertools.pairwise(("", *call.words)):
             is_filter = call.program in JUDGES and option in _TEST_FILTERS
@@ -96,7 +97,8 @@ class Mentions:
         """Find the caches that Yarn's Plug'n'Play names by a path from the project."""
         for file in filter(os.path.isfile, (folder / ".pnp.cjs", folder / ".pnp.data.json")):
             for cache in set(_YARN_CACHE.findall(file.read_text(errors="replace"))):
-                path, home = Path(os.path.normpath(folder / cache)), self.env.get("HOME", "/")
+                path = Path(os.path.normpath(folder / cache))
+                home = self.env.get("HOME", "/")
                 # From outside the home folder, all of that folder would be copied as the project's neighbour.
                 if folder.is_relative_to(home) or not path.is_relative_to(home):
                     self.relative.add(str(path))

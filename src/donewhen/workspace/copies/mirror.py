@@ -36,7 +36,8 @@ class Mirror:
     def update(self, contents: Contents) -> None:
         """Make the mirror hold exactly these contents, with the sources newer than all that was built."""
         if contents.paths.spellings != self._spellings:
-            self._copied, self._spellings = {}, contents.paths.spellings
+            self._copied = {}
+            self._spellings = contents.paths.spellings
         kept: set[str] = set()
         self._prune(self.folder, contents, kept)
         needed = sum(status.st_size for target, (_, status) in contents.files.items() if target not in kept)

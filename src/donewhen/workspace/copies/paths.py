@@ -21,7 +21,8 @@ class PathMap:
 
     def __init__(self, mirror: str, places: Mapping[str, str], env: Mapping[str, str]) -> None:
         """`places` gives where the copy has each path. `env` says how else a shell may spell one."""
-        self.mirror, self.places = mirror, dict(places)
+        self.mirror = mirror
+        self.places = dict(places)
         self.spellings: dict[str, str] = {}
         unmoved = {name: value for name, value in env.items() if not self.place_of(value)}
         for place, target in places.items():
@@ -67,7 +68,8 @@ def _spellings(place: str, target: str, env: Mapping[str, str]) -> dict[str, str
         above = value.rstrip("/")
         if name in ("PWD", "OLDPWD") or not above or not place.startswith(f"{above}/") or not target.endswith(place):
             continue
-        rest, mirror = place[len(above) :], target.removesuffix(place)
+        rest = place[len(above) :]
+        mirror = target.removesuffix(place)
         for variable in (f"${name}", f"${{{name}}}", f'"${name}"', f'"${{{name}}}"', f"$({name})"):
             found[variable + rest] = mirror + variable + rest
         if name == "HOME":

@@ -61,7 +61,8 @@ def lay_out(project: Project) -> Layout:
 
 
 def _placed(project: Project, needs: Needs) -> Layout:
-    mirror, own = project.mirror, needs.copied | needs.emptied
+    mirror = project.mirror
+    own = needs.copied | needs.emptied
     targets = {path: mirror + path for path in (project.top, *_outside(project, own))}
     targets |= {path: f"{mirror}/active{path}" for path in needs.set_aside}
     links = aliases(own | needs.spelled, targets)
@@ -83,7 +84,8 @@ def _inherited_settings(top: str) -> list[str]:
 
 def _outside_scripts(project: Project, paths: PathMap) -> set[str]:
     """Return the scripts and the folders of tests that lie outside the project and name it."""
-    found, named = set(), project.named
+    found = set()
+    named = project.named
     for path in {*named.scripts, *named.paths}:
         if paths.place_of(path) or is_system(path) or within(project.top, path):
             continue
@@ -96,7 +98,9 @@ def _outside_scripts(project: Project, paths: PathMap) -> set[str]:
 
 def add_surroundings(layout: Layout, contents: Contents) -> None:
     """Add all that lies outside the project to the contents of the copy."""
-    project, needs, paths = layout.project, layout.needs, layout.paths
+    project = layout.project
+    needs = layout.needs
+    paths = layout.paths
     for path in sorted({*_outside(project, needs.copied), *needs.set_aside, *_inherited_settings(project.top)}):
         contents.add(path)
     for path in _outside(project, needs.emptied):  # so that no link to a big neighbour takes its place
@@ -124,7 +128,8 @@ def _add_neighbour(path: str, project: Project, contents: Contents) -> None:
 
 def variables(layout: Layout) -> dict[str, str]:
     """Return the environment for commands in the copy."""
-    paths, env = layout.paths, {**layout.project.env, **layout.needs.variables}
+    paths = layout.paths
+    env = {**layout.project.env, **layout.needs.variables}
     with_scripts = {os.path.dirname(script) for script in layout.scripts}
     search = []
     for folder in env.get("PATH", os.defpath).split(":"):

@@ -73,8 +73,11 @@ def _environments(project: Project, env: Mapping[str, str], prefixes: Iterable[s
     on_path = [os.path.dirname(folder.rstrip("/")) for folder in env.get("PATH", "").split(":")]
     paths = map(Path, {*project.paths, *active, *prefixes})
     folders = {str(folder) for path in paths for folder in (path, *path.parents[:2])}
-    installs, in_commands = bool(_INSTALLING & project.named.words), [*project.named.paths, *_installers(project)]
-    copied, set_aside, spelled = set(), set(), set()
+    installs = bool(_INSTALLING & project.named.words)
+    in_commands = [*project.named.paths, *_installers(project)]
+    copied = set()
+    set_aside = set()
+    spelled = set()
     for folder in filter(is_environment, folders):
         real = os.path.realpath(folder)
         pointers = {site: python_sites.pointers(site) for site in python_sites.sites(real)}

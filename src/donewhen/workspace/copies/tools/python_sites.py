@@ -110,7 +110,9 @@ def follow_sources(site: str, own_site: str, contents: Contents) -> None:
 
     `own_site` is the copy's version of `site`, or else a folder that Python searches before it.
     """
-    top, sources, paths = contents.top, contents.sources, contents.paths
+    top = contents.top
+    sources = contents.sources
+    paths = contents.paths
     for origin in Path(site).glob("*.dist-info/direct_url.json"):
         about = json.loads(origin.read_bytes())
         project = os.path.realpath(unquote(urlparse(about["url"]).path))
