@@ -5,9 +5,12 @@ and a sandbox that fails to start leaves no receipt.
 """
 
 import contextlib
+import functools
 import json
 import os
+import re
 import selectors
+import shutil
 import signal
 import subprocess
 import sys
@@ -197,4 +200,17 @@ def run_script(script: str, place: Place, timeout: float = 1800) -> str | None:
 
 
 def bash(script: str) -> list[str]:
+    """Return the command that runs a script, and ends it at the first step that fails."""
+    if _has_old_bash(os.environ.get("PATH")):
+        from donewhen.system.shell import old_bash  # its parser is slow to import
+
+        script = old_bash.adapted(script)
     return ["bash", "-e", "-o", "pipefail", "-c", script]
+
+
+@functools.cache
+def _has_old_bash(path: str | None) -> bool:
+    if not (program := shutil.which("bash", path=path)):
+        return False
+    said = subprocess.run([program, "--version"], capture_output=True, start_new_session=True).stdout
+    return bool(re.match(rb"\D*(3\.|4\.0\.)", said))
