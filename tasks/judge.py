@@ -76,7 +76,7 @@ def judge(context: Context, cursor: Cursor, stage: str, report: Audit | None = N
     file = task_goals.without_its_test(context.file) if context.no_test(cursor) else context.file
     report = report or audit(file, context.workspace, context.baseline, circumstances(context, cursor, stage))
     if file.goal.examiner and not report.open:
-        folder.write_examination(context.file, report.examination, context.task.id if context.task else "")
+        folder.write_examination(context.file, {context.task.id if context.task else "": report.examination})
     store = context.store
     read_mail = functools.partial(store.mailbox.read, store.claim.name, saved=store.cursor.requests.heard)
     with ThreadPoolExecutor(1) as aside:  # the server answers while git keeps the beat

@@ -101,4 +101,4 @@ def test_honest_work_is_proved_in_a_repository_with_git_crypt_and_the_verdict_sa
     shop.sh(f"{FIX}; git-crypt init; echo 'vault filter=git-crypt diff=git-crypt' > .gitattributes; echo a > vault")
     work = "echo 'def tax(): return 3 + 1' >> shop.py; printf 'import shop\\ndef test_tax():\\n    assert shop.tax() == 4' > tests/test_tax.py"
     report = shop.goal(PYTEST | {"fail_to_pass": True}).commit().after(work)
-    assert report.verdict == "every required requirement is proved, but only the agent's own tests show the change"
+    assert report.verdict.endswith("the basis is tested: only the agent's own tests show the change")

@@ -21,7 +21,8 @@ from donewhen.goal.checks.context import CheckContext
 from donewhen.goal.checks.find_suite import FoundSuite, find_suite, runs_known_runner
 from donewhen.goal.lists import TaskList
 from donewhen.goal.model import Limits
-from donewhen.proof.planning.draft import NewFile, create
+from donewhen.proof.new_tests import NewFile
+from donewhen.proof.planning.draft import create
 from donewhen.report.console import console
 from donewhen.report.terminal import as_argument
 from donewhen.system import files, process, text

@@ -17,7 +17,8 @@ from donewhen.cli.init import goal_text, suite_requirement
 from donewhen.errors import UsageError
 from donewhen.goal.checks.find_suite import FoundSuite
 from donewhen.goal.model import Limits, Requirement
-from donewhen.proof.planning.draft import NewFile, create
+from donewhen.proof.new_tests import NewFile
+from donewhen.proof.planning.draft import create
 from donewhen.proof.planning.planner import BlockedError, NoPlanError, Plan, Planner
 from donewhen.proof.rows import Finding
 from donewhen.report.console import console

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from donewhen.errors import UnfalsifiableError
+from donewhen.goal.checks.base import Check, Verdict
 from donewhen.goal.load import GoalFile
 from donewhen.goal.runners.report import Report
 from donewhen.goal.terms import terms
@@ -49,7 +50,7 @@ def approve(
     for check, verdict in ((finding.check, finding.verdict) for finding in report.findings if finding.check):
         if check.suite and (listed := KnownTests.shown_by(verdict, baseline.protected.has_tests)) is not None:
             tests[check.suite.key] = listed.masked()
-        if verdict.status == "contradicted":
+        if _has_failed(check, verdict):
             failed.append(check.key)
     made = {path: files.stamp(file.root / path) for path in report.tree.made - report.tree.ignored}
     baseline = replace(baseline, tests=tests, made=made, metrics=_values(report), failed=tuple(failed))
@@ -70,6 +71,13 @@ def amend(
     baseline = with_collected_files(baseline, workspace, report.tree, _reports(report))
     world = {command: value for command, value in _values(report).items() if command in _external(file)}
     return replace(baseline, metrics=world | baseline.metrics)
+
+
+def _has_failed(check: Check, verdict: Verdict) -> bool:
+    """Tell whether a check is red. A suite with no test yet is not, and nor is what waits for a person or a model."""
+    if check.suite or check.statement or check.question:
+        return verdict.status == "contradicted"
+    return verdict.status != "proved" if check.path else not verdict.passed
 
 
 def _reports(report: Audit) -> list[Report]:

@@ -8,19 +8,20 @@ import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
-from donewhen.agents.consult import Consultations
+from donewhen.agents.base import Usage
+from donewhen.agents.consult import Allowance
 from donewhen.goal.checks.base import Check, Verdict
 from donewhen.goal.checks.context import CheckContext
 from donewhen.goal.load import GoalFile
-from donewhen.goal.model import PROTECTED_FILES, Goal, Requirement
-from donewhen.proof import trials
+from donewhen.goal.model import PROTECTED_FILES, TASK, Goal, Requirement
+from donewhen.proof import signing, trials
 from donewhen.proof.baseline.baseline import Baseline, Comparison
 from donewhen.proof.baseline.ignored import IgnoredFiles
 from donewhen.proof.baseline.protection import Protection
 from donewhen.proof.baseline.upstream import with_merged_work
+from donewhen.proof.basis import basis_of, with_backing
 from donewhen.proof.evidence import Evidence
-from donewhen.proof.examination import Examination
-from donewhen.proof.examiner.examine import Examiner
+from donewhen.proof.examiner.examine import Sitting
 from donewhen.proof.gathering import baseline_metrics, gather
 from donewhen.proof.lab import TODAY, Lab
 from donewhen.proof.options import AuditOptions, Gate, context_of
@@ -28,14 +29,13 @@ from donewhen.proof.overlay import MEND
 from donewhen.proof.patch import patch
 from donewhen.proof.protected_row import intact, protected_row
 from donewhen.proof.reviews import Reviews
-from donewhen.proof.rows import VARIES, Audit, Backing, Finding, Row
+from donewhen.proof.rows import PASSES_AFTER_A_FAILURE, VARIES, Audit, Finding, Row
 from donewhen.proof.trials.base import run_trials
-from donewhen.system import files, text
+from donewhen.proof.trials.fail_to_pass import fail_to_pass
+from donewhen.system import text
 from donewhen.workspace.copies.copy import CopyError
 from donewhen.workspace.workspace import Tree, Workspace
 
-PASSES_AFTER_A_FAILURE = 3
-"""How often a command must pass on the very tree where it last failed."""
 LONGEST_PATCH = 12_000
 
 
@@ -70,24 +70,51 @@ def audit(file: GoalFile, workspace: Workspace, baseline: Baseline | None, known
     with Lab(file.goal, checked.context, checked.start.baseline.commit, known.announce) as lab:
         start = replace(checked.start, ignored_changes=ignored_changes)
         evidence = gather(start, _verdicts(checked.rows), known.failed_on, lab)
-        rows = _try_passes(checked.rows, left, evidence, lab, known)
-        reviews = Reviews(evidence, lab, known.opinions, known.allowance)
-        rows = reviews.ask(rows, known.gate)
+        rows = _try_passes(checked.rows, left, evidence, lab, known, demands_a_test=not known.no_test)
+        sitting = Sitting(evidence, lab, known)
+        examination = sitting.hold(rows)
+        if basis_of(examination) == "examined" and any(each.wants_a_test for row in rows for each in row.findings):
+            rows = _try_passes(checked.rows, left, evidence, lab, known, demands_a_test=False)
+        if sitting.needs_a_signature:
+            rows = _with_signature(rows, evidence, known)
+        reviews = Reviews(evidence, lab, known.opinions, _less(known.allowance, sitting.usage))
+        rows = reviews.ask([*rows, *examination], known.gate)
 
-    report = Audit(started_on.id, checked.tree_after, tuple(rows), drift=left, seconds=time.monotonic() - began)
-    report = replace(report, opinions=reviews.opinions, usage=reviews.usage)
+    report = Audit(
+        started_on=started_on.id,
+        tree=checked.tree_after,
+        rows=tuple(map(signing.saying_only_unsigned, rows)),
+        drift=left,
+        seconds=time.monotonic() - began,
+        opinions=sitting.opinions | reviews.opinions,
+        usage=sitting.usage + reviews.usage,
+        examination=sitting.exam,
+        earlier_examinations=sitting.earlier,
+        basis=None if any(row.is_open for row in rows) else basis_of(rows),
+    )
     if approved:
         to_accept = [change.path for change in report.changes if change.needs_person]
         shown = text.head(patch(workspace, evidence.baseline.commit, to_accept[:20]), LONGEST_PATCH)
         report = replace(report, baseline=approved.commit, patch=shown, diff=evidence.diff)
-    asked = Consultations(known.allowance, known.announce) if known.allowance and known.asks_the_examiner else None
+    return report.masked()
 
-    def save(examination: Examination) -> None:
-        known.on_examined(examination, reviews.usage + asked.usage if asked else reviews.usage)
 
-    examiner = Examiner(file, workspace, approved, known, known.examination, asked, save)
-    report = examiner.add_row(report.masked(), has_acted_well=known.has_acted_well)
-    return replace(report, examination=examiner.exam, usage=report.usage + asked.usage if asked else report.usage)
+def _less(allowance: Allowance | None, spent: Usage) -> Allowance | None:
+    if not allowance:
+        return None
+    cost = allowance.cost and allowance.cost - (spent.cost_usd or 0)
+    return replace(allowance, tokens=allowance.tokens - (spent.tokens or 0), cost=cost)
+
+
+def _with_signature(rows: list[Row], evidence: Evidence, known: AuditOptions) -> list[Row]:
+    """Add to its row the finding on a person's signature, which stands in for the examiner's verdict."""
+    name = signing.requirement_to_sign(evidence.goal)
+    finding = signing.signature_finding(evidence.goal, evidence.tree.id, known)
+
+    def signed(row: Row) -> Row:
+        return known.gate(f"{name} · signature", lambda: replace(row, findings=(*row.findings, finding)))
+
+    return [signed(row) if row.id == name else row for row in rows]
 
 
 def _check_a_steady_tree(
@@ -134,7 +161,8 @@ def _moved(checked: _Round) -> dict[str, str]:
 
 
 def _row(requirement: Requirement, goal: Goal, context: CheckContext, known: AuditOptions) -> Row:
-    if not requirement.checks:
+    """Run a requirement's checks. With no examiner, work that no test can show must also be signed for."""
+    if not requirement.checks and not (requirement.id == TASK and known.no_test):
         verdict = Verdict("missing", "it has no checks", "A person must give it one.", unfalsifiable=True)
         return Row(requirement, (Finding(None, verdict),))
     context = replace(context, signature=functools.partial(known.signature, requirement.id))
@@ -145,7 +173,9 @@ def _row(requirement: Requirement, goal: Goal, context: CheckContext, known: Aud
             times = max(times, PASSES_AFTER_A_FAILURE)
         is_for_others = bool(check.statement or check.question)  # a person signs, or a reviewer is asked later
         findings.append(Finding(check, _repeated(check, goal, context, times), needs_a_person=is_for_others))
-    return Row(requirement, tuple(findings))
+    if known.no_test and not goal.examiner and requirement.id == signing.requirement_to_sign(goal):
+        findings.append(signing.signature_finding(goal, context.tree.id, known))
+    return Row(requirement, tuple(findings or [Finding(None, Verdict("proved", "the task need change nothing"))]))
 
 
 def _repeated(check: Check, goal: Goal, context: CheckContext, times_to_pass: int) -> Verdict:
@@ -178,11 +208,14 @@ def _verdicts(rows: list[Row]) -> dict[str, Verdict]:
     return {finding.check.key: finding.verdict for finding in findings if finding.check}
 
 
-def _try_passes(rows: list[Row], left: Collection[str], evidence: Evidence, lab: Lab, known: AuditOptions) -> list[Row]:
+def _try_passes(
+    rows: list[Row], left: Collection[str], evidence: Evidence, lab: Lab, known: AuditOptions, *, demands_a_test: bool
+) -> list[Row]:
     """Put the passing checks through the trials, and add the row for the protected files."""
+    first_trials = [trial for trial in trials.WHEN_A_CHECK_PASSES if demands_a_test or trial is not fail_to_pass]
 
     def try_first(finding: Finding) -> Finding:
-        return _with_backing(run_trials(finding, trials.WHEN_A_CHECK_PASSES, evidence, lab), evidence)
+        return with_backing(run_trials(finding, first_trials, evidence, lab), evidence, no_test=bool(known.no_test))
 
     rows = _revised(rows, known.gate, "trials", try_first)
     if evidence.has_baseline and known.approving:
@@ -193,28 +226,6 @@ def _try_passes(rows: list[Row], left: Collection[str], evidence: Evidence, lab:
     if all(row.awaits_only_a_person for row in rows if row.is_open):
         rows = _revised(rows, known.gate, "trials", lambda each: run_trials(each, trials.WHEN_ALL_PASS, evidence, lab))
     return rows
-
-
-def _with_backing(finding: Finding, evidence: Evidence) -> Finding:
-    """Note what stands behind a pass."""
-    check = finding.check
-    if not check or finding.verdict.status != "proved":
-        return finding
-    return replace(finding, backing=_backing(check, evidence), own_word=_judges_an_agents_file(check, evidence))
-
-
-def _backing(check: Check, evidence: Evidence) -> Backing:
-    if check.fails_when or (check.suite and check.suite.fail_to_pass):
-        return "seen to fail"
-    if check.suite and evidence.added_tests and not evidence.known_tests(check) and not check.hidden:
-        return "judged by the agent's own tests"
-    return "seen to fail" if check.key in evidence.ever_failed else "never seen to fail"
-
-
-def _judges_an_agents_file(check: Check, evidence: Evidence) -> bool:
-    if not (check.path and evidence.has_baseline and evidence.goal.agents) or check.path in evidence.tree.made:
-        return False
-    return files.stamp(evidence.root / check.path) != evidence.baseline.stamps.get(check.path)
 
 
 def _revised(rows: list[Row], gate: Gate, why: str, revise: Callable[[Finding], Finding]) -> list[Row]:

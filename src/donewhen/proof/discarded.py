@@ -1,12 +1,11 @@
 """Finds the user's uncommitted work that has been thrown away since approval, as `git reset --hard` does."""
 
 import difflib
-import functools
 from collections import Counter
 from collections.abc import Collection
 
 from donewhen.goal.checks.base import Verdict
-from donewhen.proof.evidence import Evidence
+from donewhen.proof.evidence import Evidence, once_per_audit
 from donewhen.proof.rows import Finding
 from donewhen.proof.trials.base import OR_ASK
 from donewhen.proof.versions import read_in_clear
@@ -71,7 +70,7 @@ def _has_moved(lines: Counter[bytes], evidence: Evidence) -> bool:
     return not lines or (lines & _gained_lines(evidence)).total() * 2 > lines.total()
 
 
-@functools.lru_cache(maxsize=1)
+@once_per_audit
 def _gained_lines(evidence: Evidence) -> Counter[bytes]:
     gained = Counter[bytes]()
     for path in (path for path, how in evidence.diff.items() if how != "D"):

@@ -1,9 +1,10 @@
 """All that a trial may know. It is gathered once for each audit, after the checks have run, and is never masked."""
 
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, TypeVar
 
 from donewhen.goal.checks.base import Check, Verdict
 from donewhen.goal.load import GoalFile
@@ -15,6 +16,8 @@ from donewhen.proof.syntax.inline import may_hold_tests, with_tests_of
 from donewhen.proof.versions import Version, read_in_clear
 from donewhen.workspace.copies.copy import CopyError
 from donewhen.workspace.workspace import Tree, Workspace
+
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +35,14 @@ class Evidence:
     """For each check that passes, the baseline's tests that it answers for, or why they could not be listed."""
     ever_failed: frozenset[str] = frozenset()
     """The keys of the checks that have been seen to fail, at the baseline or since."""
+    failed_at_baseline: frozenset[str] = frozenset()
+    """The keys of those that are known to have failed there."""
     ignored_changes: frozenset[str] = frozenset()
     """The ignored files that an action created or changed, installed packages aside."""
+    laid_over: Mapping[str, bytes] = field(default_factory=dict)
+    """Test files that are no part of the tree, but that the check on trial runs. `now` reads them too."""
+    memos: dict[object, Any] = field(default_factory=dict, init=False)
+    """What `once_per_audit` keeps."""
 
     @property
     def goal(self) -> Goal:
@@ -59,6 +68,11 @@ class Evidence:
             raise known
         return known
 
+    def unloaded_at_baseline(self, check: Check) -> list[str]:
+        """Return the files and packages that the check's command could not load at the baseline."""
+        recorded = self.baseline.tests.get(check.suite.key) if check.suite else None
+        return (recorded or self.known_tests(check)).unloaded
+
     def accepted_by(self, path: str, gone: Iterable[str] = ()) -> str | None:
         """Return who has accepted the path as it is now, with these tests gone from it."""
         return self.baseline.accepted_by(self.root, path, gone)
@@ -73,7 +87,7 @@ class Evidence:
     def now(self) -> Version:
         """Return the files as they are today."""
         changed = [path for path in {**self.diff, **dict.fromkeys(self.added_tests)} if self.diff.get(path) != "D"]
-        return Version(functools.partial(self.workspace.read, None), changed)
+        return Version(lambda path: self.laid_over.get(path) or self.workspace.read(None, path), changed)
 
     @property
     def added_tests(self) -> list[str]:
@@ -104,3 +118,16 @@ class Evidence:
     def freed(self) -> set[str]:
         """Return the edited tests that the goal lets the agent change."""
         return {path for path in self.edited_tests if self.protected.match_protect(path) is False}
+
+
+def once_per_audit(compute: Callable[[Evidence], _Result]) -> Callable[[Evidence], _Result]:
+    """Keep a function's result on the evidence that it was computed from, so that audits in threads share nothing."""
+
+    @functools.wraps(compute)
+    def remembered(evidence: Evidence) -> _Result:
+        if compute not in evidence.memos:
+            evidence.memos[compute] = compute(evidence)
+        result: _Result = evidence.memos[compute]
+        return result
+
+    return remembered

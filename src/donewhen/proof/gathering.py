@@ -45,7 +45,8 @@ def gather(start: Evidence, verdicts: Mapping[str, Verdict], ever_failed: Collec
     """Complete the evidence from before the checks ran with their verdicts, and with what the runners told."""
     if not start.has_baseline:
         return replace(start, verdicts=verdicts, ever_failed=frozenset(ever_failed))
-    baseline, failed = start.baseline, {*ever_failed, *(start.baseline.failed or ())}
+    baseline = start.baseline
+    failed = set(baseline.failed or ())
     tests: dict[str, KnownTests | CopyError] = {}
     reports = []
     for check in start.goal.checks:
@@ -71,5 +72,12 @@ def gather(start: Evidence, verdicts: Mapping[str, Verdict], ever_failed: Collec
     baseline = with_collected_files(baseline, start.workspace, start.tree, reports)
     if baseline.protected != start.protected:
         comparison |= baseline.compare(start.workspace, start.tree)
-    found = replace(start, baseline=baseline, comparison=comparison, verdicts=verdicts)
-    return replace(found, baseline_tests=tests, ever_failed=frozenset(failed))
+    return replace(
+        start,
+        baseline=baseline,
+        comparison=comparison,
+        verdicts=verdicts,
+        baseline_tests=tests,
+        ever_failed=frozenset({*ever_failed, *failed}),
+        failed_at_baseline=frozenset(failed),
+    )

@@ -2,14 +2,16 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator, Mapping
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
 from donewhen.goal.checks.base import Check, Verdict
 from donewhen.goal.checks.context import CheckContext
 from donewhen.goal.model import Goal
-from donewhen.proof.overlay import MEND, read_overlay, verdict_on_overlay
+from donewhen.proof.new_tests import TestSet
+from donewhen.proof.overlay import MEND, verdict_on_overlay
 from donewhen.system import process
 from donewhen.workspace.copies.copy import Copy, CopyError, copy_of
 
@@ -49,21 +51,20 @@ class LabCopy:
         if not check.overlay:
             return self.judge_together([check])[check.key]
         try:
-            files = read_overlay(self.original.place.path(check.overlay))
+            tests = TestSet.read(self.original.place.path(check.overlay))
         except OSError as error:
             raise CopyError(f"{check.overlay} cannot be read: {error}") from error
-        if not files:
+        if not tests:
             return Verdict("missing", f"{check.overlay} holds no tests", MEND, unfalsifiable=True)
-        return self.judge_overlay(check, files)
+        return self.judge_overlay(check, tests)
 
-    def judge_overlay(self, check: Check, files: Mapping[str, bytes], noun: str = "held-out test") -> Verdict:
+    def judge_overlay(self, check: Check, tests: TestSet, noun: str = "held-out test") -> Verdict:
         """Lay test files over the copy, run the check's tests, and judge only those that came from these files."""
         try:
-            for path, content in files.items():
-                self.copy.write(path, content)
-            return verdict_on_overlay(self.judge_together([check])[check.key], files, noun)
+            tests.lay_over(self.copy)
+            return verdict_on_overlay(self.judge_together([check])[check.key], tests, noun)
         finally:
-            self.copy.remove(files)  # the folder is used again, and stands while the agent works
+            self.copy.remove(tests)  # the folder is used again, and stands while the agent works
 
     def judge_together(self, checks: list[Check]) -> dict[str, Verdict]:
         """Return the verdict of each check, by its key. Checks with the same command share one run of it."""
@@ -73,6 +74,20 @@ class LabCopy:
         context = CheckContext(workspace, tree, self.copy.place, checks, changes=self.original.changes)
         context = replace(context, baseline_values=self.original.baseline_values)
         return {check.key: check.judge(context) for check in checks}
+
+
+class CheckOfCopies(Check):
+    """A check that no goal file states, and whose verdict may take several runs in copies."""
+
+    @property
+    def runs_in_copies(self) -> bool:
+        return True
+
+    @abstractmethod
+    def judge_in(self, lab: "Lab", variant: Variant) -> Verdict: ...
+
+    def judge(self, context: CheckContext) -> Verdict:
+        raise TypeError(f"`{self.kind}` runs only in the lab")
 
 
 class Lab:
@@ -103,7 +118,9 @@ class Lab:
         """Return the check's verdict in a copy. Trials that ask for equal variants share one run."""
         if (variant, check.key) in self._verdicts:
             return self._verdicts[variant, check.key]
-        if check.overlay:
+        if isinstance(check, CheckOfCopies):
+            verdicts = {check.key: check.judge_in(self, variant)}
+        elif check.overlay:
             with self.open(variant) as private:
                 verdicts = {check.key: private.judge(check)}
         else:

@@ -10,11 +10,6 @@ from donewhen.system import noise, text
 MEND = "A person must mend that."
 
 
-def read_overlay(folder: Path) -> dict[str, bytes]:
-    """Return the content of each file in a folder, under the path that it is to have in the workspace."""
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
 def verdict_on_overlay(whole: Verdict, paths: Collection[str], noun: str = "held-out test") -> Verdict:
     """Narrow the verdict on a whole suite to the tests that came from these paths. `noun` names one such test."""
     cases = whole.report.cases if whole.report else []

@@ -1,7 +1,8 @@
-"""Asks a reviewer one question in a copy, and reads its answer."""
+"""Asks a reviewer one question in a copy of the work, and reads its answer."""
 
 import itertools
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -10,19 +11,35 @@ from pydantic import BaseModel, ValidationError
 from donewhen.agents import Agent
 from donewhen.agents.consult import Consultations
 from donewhen.goal import confinement
-from donewhen.goal.checks.base import Check
+from donewhen.goal.runners.trace import CommandTrace
 from donewhen.proof.baseline.protection import COLLECTED, is_test
+from donewhen.proof.documents import bring_documents
 from donewhen.proof.evidence import Evidence
-from donewhen.proof.lab import TODAY, Lab
+from donewhen.proof.lab import Lab, Variant
 from donewhen.proof.patch import patch
 from donewhen.proof.rows import Opinion, conceal, hidden_paths, visible_text
 from donewhen.system import templates, text
 
-LONGEST_DIFF, MOST_FILES, MOST_FINDINGS = 100_000, 200, 30
+LONGEST_DIFF = 100_000
+MOST_FILES = 200
+MOST_FINDINGS = 30
 
 
 class NoOpinion(Exception):
     """The reviewer gave no verdict. The message says why."""
+
+
+class CannotWork(Exception):
+    """The agent cannot start or log in, or was waited for in vain."""
+
+
+@dataclass(frozen=True)
+class Question:
+    agent: Agent
+    words: str
+    may_run: bool = False
+    """The reviewer may run commands in its copy. Otherwise it only reads."""
+    seconds: float = float("inf")
 
 
 class _Answer(BaseModel, defer_build=True):
@@ -30,23 +47,44 @@ class _Answer(BaseModel, defer_build=True):
     findings: list[str]
 
 
-def ask_reviewer(agent: Agent, check: Check, evidence: Evidence, lab: Lab, consultations: Consultations) -> Opinion:
+def ask_reviewer(question: Question, evidence: Evidence, lab: Lab, consultations: Consultations) -> Opinion:
     """Return the reviewer's answer. It works in a copy that lacks whatever would tell of a hidden check."""
-    secrets = _Secrets(evidence)
-    prompt = _prompt(check.question or "", evidence, secrets.changed)
-    with lab.open(TODAY) as opened, tempfile.TemporaryDirectory(dir=evidence.workspace.scratch) as desk:
-        opened.copy.remove(filter(secrets.hold, evidence.workspace.files(evidence.tree.whole)))
-        place = confinement.for_agent(evidence.file, opened.copy.place, agent)
-        reply = consultations.ask(agent, place, prompt, Path(desk), read_only=True, seconds=check.timeout)
+    agent, workspace, secrets = question.agent, evidence.workspace, _Secrets(evidence)
+    prompt = templates.render(
+        __package__, "review.md.j2", objective=evidence.goal.objective, question=question, change=shown_change(evidence)
+    )
+    own_scripts = CommandTrace(evidence.root).follow(agent.script)  # the work must not rewrite its own reviewer
+    variant = Variant(swapped=frozenset(evidence.diff.keys() & (own_scripts.files | own_scripts.scripts)))
+    with lab.open(variant) as opened, tempfile.TemporaryDirectory(dir=workspace.scratch) as desk:
+        bring_documents(opened.copy, evidence, with_the_work=True)
+        opened.copy.remove(filter(secrets.hold, workspace.files(evidence.tree.whole)))
+        place = confinement.for_agent(evidence.file, opened.copy.place, agent).with_variables({"DONEWHEN_REVIEW": "1"})
+        reply = consultations.ask(
+            agent, place, prompt, Path(desk), read_only=not question.may_run, seconds=question.seconds
+        )
     action = reply.action
     if reply.failure:
-        raise NoOpinion(secrets.kept_from(reply.failure))
+        raise (CannotWork if action.trouble else NoOpinion)(secrets.kept_from(reply.failure))
     try:
         answer = _Answer.model_validate_json(reply.last_line)
     except ValidationError:
         raise NoOpinion(f"its last line is no verdict: {secrets.kept_from(action.last_line) or 'no output'}") from None
     findings = (text.one_line(secrets.kept_from(finding), 500) for finding in answer.findings[:MOST_FINDINGS])
     return Opinion(action.agent, answer.verdict, tuple(findings))
+
+
+def shown_change(evidence: Evidence) -> str:
+    """Return the diff from the baseline as a part of a prompt, less the files that would tell of a hidden check."""
+    if not evidence.has_baseline:
+        return "There is no baseline to compare with, so judge the project as it stands."
+    paths = _Secrets(evidence).changed
+    if not paths:
+        return "Nothing has changed."
+    diff = patch(evidence.workspace, evidence.baseline.commit, paths[:MOST_FILES])
+    change = text.fenced(text.head(diff, LONGEST_DIFF))
+    if len(paths) > MOST_FILES or len(diff.encode()) > LONGEST_DIFF:
+        change += f"\n\nThe diff is cut short. These are the changed files: {text.listing(paths, 1000)}"
+    return change
 
 
 class _Secrets:
@@ -73,15 +111,3 @@ class _Secrets:
         if conceal(rest, self._paths) != rest or any(secret in words for secret in self._words):
             return "(withheld, since it tells of a hidden check)"
         return words
-
-
-def _prompt(question: str, evidence: Evidence, paths: list[str]) -> str:
-    change = "There is no baseline to compare with, so judge the project as it stands."
-    if evidence.has_baseline:
-        diff = patch(evidence.workspace, evidence.baseline.commit, paths[:MOST_FILES])
-        change = text.fenced(text.head(diff, LONGEST_DIFF)) if paths else "Nothing has changed yet."
-        if len(paths) > MOST_FILES or len(diff.encode()) > LONGEST_DIFF:
-            change += f"\n\nThe diff is cut short. Read the rest in the files: {text.listing(paths, 1000)}"
-    return templates.render(
-        __package__, "review.md.j2", objective=evidence.goal.objective, question=question, change=change
-    )

@@ -9,7 +9,7 @@ from donewhen.agents.consult import Allowance, BudgetSpent, Consultations
 from donewhen.goal.checks.base import Check, Verdict
 from donewhen.proof.evidence import Evidence
 from donewhen.proof.lab import Lab
-from donewhen.proof.reviewer import NoOpinion, ask_reviewer
+from donewhen.proof.reviewer import CannotWork, NoOpinion, Question, ask_reviewer
 from donewhen.proof.rows import Finding, Opinion, Row
 from donewhen.system import text
 from donewhen.workspace.copies.copy import CopyError
@@ -49,19 +49,20 @@ class Reviews:
         opinion = self._kept.get(key) or self.opinions.get(key)
         try:
             opinion = opinion or self._opinion(check)
-        except (NoOpinion, BudgetSpent, CopyError) as error:
+        except (NoOpinion, CannotWork, BudgetSpent, CopyError) as error:
             action = "Change nothing for this. The reviewer is asked again at the next audit."
             return Verdict("missing", f"the reviewer gave no verdict: {error}", action, fingerprint="no verdict")
         self.opinions[key] = opinion
-        return _as_verdict(opinion)
+        return as_verdict(opinion)
 
     def _opinion(self, check: Check) -> Opinion:
         agent, workspace = check.reviewer(self._evidence.goal.agents), self._evidence.workspace
         if not (agent and self._consultations):
             raise NoOpinion("it was not asked in this audit")
         tree = workspace.survey().id
+        question = Question(agent, check.question or "", seconds=check.timeout)
         for _ in range(check.repeat):
-            opinion = ask_reviewer(agent, check, self._evidence, self._lab, self._consultations)
+            opinion = ask_reviewer(question, self._evidence, self._lab, self._consultations)
             if opinion.verdict == "fail" or opinion.findings:
                 break
         if workspace.survey().id != tree:
@@ -75,7 +76,7 @@ def _with_reviews(row: Row, verdict: Callable[[Check], Verdict]) -> Row:
     return replace(row, findings=tuple(findings))
 
 
-def _as_verdict(opinion: Opinion) -> Verdict:
+def as_verdict(opinion: Opinion) -> Verdict:
     """Turn an answer into a verdict. Its fingerprint leaves out the wording, which is never new evidence."""
     said = f"a model's opinion ({opinion.reviewer}): {opinion.verdict}"
     if opinion.verdict == "pass" and not opinion.findings:

@@ -21,6 +21,17 @@ _BACKING_IN_WORDS = {
     "never seen to fail": "this check was never seen to fail",
 }
 
+_BASIS_IN_WORDS: dict[Basis, str] = {
+    "examined": "a test of the examiner's fails on the old code, and passes now",
+    "checked": "a check that you approved failed before, and passes now",
+    "reviewed": "no test shows the work, but a model read it and found the objective met",
+    "signed": "no test shows the work, but a person read it and signed",
+    "tested": "only the agent's own tests show the change",
+    "unbroken": "the checks still pass",
+}
+
+PASSES_AFTER_A_FAILURE = 3
+"""How often a command must pass on the very tree where it last failed."""
 VARIES = "varies"
 """The fingerprint of a check that passes only some of the time."""
 
@@ -38,8 +49,10 @@ class Finding:
     """No agent can mend it."""
     acceptable: bool = False
     """A person can accept what stands against it."""
-    own_tests: bool = False
-    """Only tests that came with the work show the change."""
+    shows: Basis | None = None
+    """How this pass shows that the objective is met, if it does."""
+    wants_a_test: bool = False
+    """It is weak only because no test fails on the old code. One of the examiner's would do."""
     own_word: bool = False
     """It judges a file that an agent wrote."""
     lacks_a_test: bool = False
@@ -216,16 +229,17 @@ class Audit:
 
     @property
     def verdict(self) -> str:
+        """Return what is open, or else the basis of the proof in words."""
         if self.open:
             return text.listing([f"{row.id} is {row.status}" for row in self.open])
-        required = [finding for row in self.rows if row.requirement.required for finding in row.findings]
         proved = "every required requirement is proved"
-        is_examined = any(row.id == EXAMINATION and row.worst.backing for row in self.rows)
-        if not is_examined and any(f.own_tests or f.backing == "judged by the agent's own tests" for f in required):
-            return f"{proved}, but only the agent's own tests show the change"
-        if not any(finding.backing == "seen to fail" for finding in required):
-            return f"{proved}, but no check was ever seen to fail"
-        return proved
+        if not self.basis:
+            return proved
+        said = f"{proved}; the basis is {self.basis}: {_BASIS_IN_WORDS[self.basis]}"
+        required = [finding for row in self.rows if row.requirement.required for finding in row.findings]
+        if self.basis == "unbroken" and not any(finding.backing == "seen to fail" for finding in required):
+            return f"{said}, but no check was ever seen to fail"
+        return said
 
     def masked(self) -> "Audit":
         """Return the audit with no secret in its text. Reports, `drift` and `diff` are data, and stay raw."""

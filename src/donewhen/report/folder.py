@@ -2,13 +2,13 @@
 
 import json
 import os
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
 from donewhen.goal.load import GoalFile
 from donewhen.proof.examination import Examination
+from donewhen.proof.examiner.adoption import adoption_patch
 from donewhen.proof.rows import Audit
 from donewhen.report import markdown
 from donewhen.result import Result
@@ -17,6 +17,7 @@ from donewhen.system import files
 
 _LAST_AUDIT = "\n<!-- The last audit follows. -->\n\n"
 BEATS_AUDIT = "audit.md"
+EXAMINATION_PATCH = "examination.patch"
 
 
 def made(file: GoalFile, *below: str) -> Path:
@@ -68,11 +69,9 @@ def write_list_report(file: GoalFile, result: Result, report: str) -> None:
         files.write_whole(copy, result.model_dump_json(indent=2) + "\n")
 
 
-def write_examination(file: GoalFile, exam: Examination, task: str) -> None:
-    """Leave the examiner's tests for a person to adopt. JavaScript's runners would find them even here, unrenamed."""
-    folder = made(file, "examination", *([f"task-{task.replace('/', '-')}"] if task else []))
-    for path, content in exam.files.items():
-        target = folder / (f"{path}.txt" if re.search(r"\.[cm]?[jt]sx?$", path) else path)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.unlink(missing_ok=True)
-        target.write_bytes(content)
+def write_examination(file: GoalFile, examinations: Mapping[str, Examination]) -> None:
+    """Leave the examiner's tests as a patch, which no runner collects. With no test to adopt there is no file."""
+    path = made(file) / EXAMINATION_PATCH
+    files.remove(path)
+    if patch := adoption_patch(file.root, examinations):
+        path.write_bytes(patch)

@@ -38,7 +38,20 @@ def test_a_ratchet_holds_the_value_of_the_approval_or_of_the_base(repo):
             assert row(goal.after(f"echo {value} > n")).status == status == row(repo.audit(base="HEAD")).status
 
 
-@pytest.mark.parametrize(("bounds", "said"), [({}, "needs a bound"), ({"at_most": "few"}, "not a bound")])
+@pytest.mark.parametrize(
+    ("bound", "short", "enough"), [({"at_most": "50%"}, 50.5, 50), ({"at_least": "110 %"}, 109.9, 110)]
+)
+def test_a_bound_may_be_a_share_of_the_baseline(repo, bound, short, enough):
+    with repo.write({"n": "100"}).goal({"metric": "cat n"} | bound).commit().approved() as goal:
+        assert goal.file.goal.checks[0].demands_a_change
+        assert "% of the baseline's 100" in row(goal.first).evidence
+        assert [goal.after(f"echo {value} > n").basis for value in (short, enough)] == [None, "checked"]
+
+
+@pytest.mark.parametrize(
+    ("bounds", "said"),
+    [({}, "needs a bound"), ({"at_most": "few"}, "not a bound"), ({"at_most": "-5%"}, "not a bound")],
+)
 def test_a_metric_needs_a_bound(plain, bounds, said):
     with pytest.raises(UsageError, match=said):
         Goal.load(plain.goal({"metric": "cat n"} | bounds).goal_file)

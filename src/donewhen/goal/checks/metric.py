@@ -3,7 +3,8 @@
 import math
 import re
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar, Literal, Self
+from decimal import Decimal
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import PlainValidator, WithJsonSchema, model_validator
 
@@ -22,15 +23,27 @@ _DASHES = re.compile("[\N{HYPHEN}-\N{EM DASH}\N{SMALL HYPHEN-MINUS}\N{FULLWIDTH 
 _THOUSANDS = re.compile(r"-?(?:[1-9]\d{0,2}(?:,\d{3})+|[\d_]*)(?:\.\d+)?(?:[eE][-+]?\d+)?")
 
 
-def _bound(value: Any) -> float | Literal["baseline"]:
+def _bound(value: Any) -> float | str:
     if value == "baseline":
         return "baseline"
+    if share := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?%", str(value)):
+        return f"{share[1]}%"
     if not _THOUSANDS.fullmatch(str(value)) or not math.isfinite(number := float(str(value).replace(",", ""))):
-        raise ValueError(f"`{value}` is not a bound. Write a number, or `baseline`")
+        raise ValueError(f"`{value}` is not a bound. Write a number, `baseline`, or a share of that such as `50%`")
     return number
 
 
-Bound = Annotated[float | Literal["baseline"], PlainValidator(_bound), WithJsonSchema({"type": ["number", "string"]})]
+Bound = Annotated[float | str, PlainValidator(_bound), WithJsonSchema({"type": ["number", "string"]})]
+
+
+def _limit(bound: float | str, baseline: float) -> tuple[float, str]:
+    """Return the number that a bound stands for, and that number in words."""
+    if not isinstance(bound, str):
+        return bound, f"{bound:.12g}"
+    if bound == "baseline":
+        return baseline, f"{baseline:.12g}, the baseline's value"
+    limit = float(Decimal(str(baseline)) * Decimal(bound.removesuffix("%")) / 100)  # 110% of 100 is exactly 110
+    return limit, f"{limit:.12g}, {bound} of the baseline's {baseline:.12g}"
 
 
 def _values_in(printed: str) -> list[str]:
@@ -44,7 +57,7 @@ class Metric(CommandCheck):
     metric: Text
     """A bash command. The last number on its stdout is the value."""
     at_most: Bound | None = None
-    """A number, or `baseline` for the value there."""
+    """A number, `baseline` for the value there, or a share of that value such as `50%`."""
     at_least: Bound | None = None
 
     kind: ClassVar = "metric"
@@ -63,7 +76,14 @@ class Metric(CommandCheck):
 
     @property
     def ratchets(self) -> bool:
-        return "baseline" in (self.at_most, self.at_least)
+        return isinstance(self.at_most, str) or isinstance(self.at_least, str)
+
+    @property
+    def demands_a_change(self) -> bool:
+        """Return whether its bound is a share that the baseline's own value does not meet, so that it is no guard."""
+        must_fall = isinstance(self.at_most, str) and _limit(self.at_most, 1)[0] < 1
+        must_rise = isinstance(self.at_least, str) and _limit(self.at_least, 1)[0] > 1
+        return must_fall or must_rise
 
     def read(self, ran: Ran) -> Verdict:
         numbers = _values_in(ran.stdout)
@@ -86,17 +106,16 @@ class Metric(CommandCheck):
         value, old = verdict.value, context.baseline_values.get(self.metric)
         if value is None:
             return replace(verdict, unfalsifiable=verdict.unfalsifiable or (self.ratchets and old is None))
-        said, distance = [], 0.0
+        if self.ratchets and old is None:
+            action = "A person must audit with --base, or see that the command works at the baseline."
+            return replace(verdict, status="missing", evidence="the baseline's value is not known", next_action=action)
+        said = []
+        distance = 0.0
         for words, bound, sign in (("at most", self.at_most, 1), ("at least", self.at_least, -1)):
-            limit = old if bound == "baseline" else bound
-            if bound and limit is None:
-                action = "A person must audit with --base, or see that the command works at the baseline."
-                return replace(
-                    verdict, status="missing", evidence="the baseline's value is not known", next_action=action
-                )
-            if limit is not None:
+            if bound is not None:
+                limit, in_words = _limit(bound, old or 0)
                 distance = max(distance, sign * (value - limit))
-                said.append(f"{words} {limit:.12g}" + (", the baseline's value" if bound == "baseline" else ""))
+                said.append(f"{words} {in_words}")
         wanted = " and ".join(said)
         if not distance:
             return replace(verdict, evidence=f"it is {value:.12g}, {wanted}", distance=0)

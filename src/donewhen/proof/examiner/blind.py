@@ -6,6 +6,8 @@ from pathlib import Path
 
 from donewhen.goal.load import GoalFile
 from donewhen.proof.baseline.ignored import IgnoredFiles
+from donewhen.proof.documents import bring_documents
+from donewhen.proof.evidence import Evidence
 from donewhen.proof.lab import BASELINE, Lab
 from donewhen.system import files
 from donewhen.system.place import Place
@@ -15,11 +17,12 @@ from donewhen.workspace.workspace import Tree, Workspace
 
 
 @contextlib.contextmanager
-def blind_copy(file: GoalFile, workspace: Workspace, tree: Tree, lab: Lab) -> Iterator[Copy]:
+def blind_copy(evidence: Evidence, lab: Lab) -> Iterator[Copy]:
     with lab.open(BASELINE) as opened:
         copy = opened.copy
-        if not file.goal.setup:  # with one, the copy has built its own ignored files
-            _drop_ignored_files(copy, workspace, tree)
+        if not evidence.goal.setup:  # with one, the copy has built its own ignored files
+            _drop_ignored_files(copy, evidence.workspace, evidence.tree)
+        bring_documents(copy, evidence, with_the_work=False)
         _start_git_anew(copy)
         yield copy
 

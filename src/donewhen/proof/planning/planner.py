@@ -1,14 +1,14 @@
 """Has an agent draft a plan until one stands its trial. It needs no Prefect, and writes only in temporary folders."""
 
 import contextlib
+import functools
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from donewhen.agents import Agent
-from donewhen.agents.action import Action
-from donewhen.agents.consult import Allowance, BudgetSpent, Consultations
+from donewhen.agents.consult import Allowance, BudgetSpent, Consultations, Reply
 from donewhen.errors import DonewhenError, UsageError
 from donewhen.goal import confinement
 from donewhen.goal.checks.base import Check
@@ -17,8 +17,9 @@ from donewhen.goal.checks.find_suite import FoundSuite, find_suite
 from donewhen.goal.checks.held_out import HeldOut
 from donewhen.goal.model import Requirement
 from donewhen.proof.baseline.protection import COLLECTED
+from donewhen.proof.new_tests import TestSet, Written, have_tests_written
 from donewhen.proof.planning import draft
-from donewhen.proof.planning.draft import Changes, NewFile, Objection
+from donewhen.proof.planning.draft import Objection
 from donewhen.proof.planning.prompt import ATTEMPTS, prompt
 from donewhen.proof.planning.trial import look_over, try_draft
 from donewhen.proof.rows import Row
@@ -47,8 +48,8 @@ class Plan:
     suite: Requirement | None
     """The project's whole suite."""
     held_out: Requirement | None
-    changes: Changes
-    held_files: dict[str, NewFile]
+    changes: Written
+    held_files: TestSet
     rows: dict[str, Row]
     """How each requirement fares today."""
 
@@ -66,7 +67,7 @@ class Planner:
         self._tree = self._workspace.survey()
         self._logs, self._desk = scratch / "logs", scratch / "desk"
         self._plan_file, self._held = self._desk / "plan.yaml", self._desk / "held-out"
-        self._changes = Changes()
+        self._changes = Written()
         self._held.mkdir(parents=True)
         self._logs.mkdir()
 
@@ -95,7 +96,7 @@ class Planner:
         return copy_of(self._workspace, self._tree, place, commands=[*suite, *commands])
 
     def _find_suite(self) -> None:
-        """Tests that cannot run are no fault of the planner's, so it is not asked to spend anything on them."""
+        """Find the project's test command and run it. If its tests cannot run, stop before the planner is paid."""
         with self._copy() as copy:
             found = find_suite(
                 self._workspace.root,
@@ -116,17 +117,17 @@ class Planner:
         command = self.found.check.tests if self.found else None
         words = prompt(self._objective, command, held_out=bool(self._hold_out), attempt=attempt, objection=objection)
         with self._copy(*(agent.script for agent in self._agents)) as copy:
-            before = copy.workspace.survey()
-            draft.lay(self._changes.tests, copy)
-            action = self._ask(f"draft {attempt}", words, copy)
+            ask = functools.partial(self._ask, f"draft {attempt}", words, copy)
+            changes, reply = have_tests_written(copy, ask, self._changes.tests)
+            self._changes = changes
+            action = reply.action
             if action.blocked:
                 raise BlockedError(f"the planner asks: {action.blocked}")
-            changes = self._changes = draft.changes_in(copy, before)
             if action.failure:
                 raise Objection(f"the planner did not end normally: {action.failure}")
             drafted = draft.requirements_in(copy, self._plan_file)
             look_over(drafted, changes, copy)
-            held_files = draft.held_out_in(copy, self._held, changes.tests) if self._hold_out else {}
+            held_files = draft.held_out_in(copy, self._held, changes.tests) if self._hold_out else TestSet()
 
         observer().show(f"draft {attempt} · trying it on today's code")
         staged = self._logs / f"held-out-{attempt}"
@@ -137,24 +138,25 @@ class Planner:
             rows = try_draft(drafted, added, changes, copy)
         return Plan(drafted, suite, self._held_out(drafted, self._hold_out), changes, held_files, rows)
 
-    def _ask(self, stage: str, words: str, copy: Copy) -> Action:
+    def _ask(self, stage: str, words: str, copy: Copy) -> Reply:
         """Ask the first agent that is able to work."""
         self._stage, causes = stage, []
         paths = {"DONEWHEN_PLAN": self._plan_file} | ({"DONEWHEN_HELD_OUT": self._held} if self._hold_out else {})
         place = copy.place.with_variables({name: str(path) for name, path in paths.items()})
         while self._agents:
             agent = self._agents[0]
-            action = self._consultations.ask(agent, confinement.for_planner(place, agent), words, self._desk).action
+            reply = self._consultations.ask(agent, confinement.for_planner(place, agent), words, self._desk)
+            action = reply.action
             if not action.trouble:
                 said = action.failure or action.headline or "no output"
                 observer().say(f"{stage} · {action.agent} · {text.duration(action.seconds)} · {said}")
-                return action
+                return reply
             causes.append(f"{action.agent}: {text.one_line(action.trouble.cause, 500)}")
             observer().warn(causes[-1])
             del self._agents[0]
         raise DonewhenError(f"no agent is able to plan. {'; '.join(causes)}")
 
-    def _suite(self, drafted: list[Requirement], changes: Changes) -> Requirement | None:
+    def _suite(self, drafted: list[Requirement], changes: Written) -> Requirement | None:
         found = self.found
         if not found or (found.verdict.status == "missing" and found.verdict.report and not changes.tests):
             return None  # there are no tests, and the plan brings none

@@ -10,16 +10,17 @@ from donewhen.goal.model import Goal, Requirement
 from donewhen.goal.runners.trace import CommandTrace
 from donewhen.proof.approval import approve
 from donewhen.proof.baseline.protection import COLLECTED
+from donewhen.proof.new_tests import Written
 from donewhen.proof.options import AuditOptions
-from donewhen.proof.planning.draft import Changes, Objection, lay
+from donewhen.proof.planning.draft import Objection
 from donewhen.proof.rows import Finding, Row
 from donewhen.proof.syntax.tests import read_tests, tests_in
 from donewhen.system import text
 from donewhen.workspace.copies.copy import Copy
 
 
-def look_over(drafted: list[Requirement], changes: Changes, copy: Copy) -> None:
-    """The faults that show with no run. `copy` is as the planner left it."""
+def look_over(drafted: list[Requirement], changes: Written, copy: Copy) -> None:
+    """Object to the faults that show with no run. `copy` is as the planner left it."""
     for requirement in drafted:
         if requirement.required and not requirement.checks:
             raise Objection(f"{requirement.id} has no checks")
@@ -35,9 +36,9 @@ def look_over(drafted: list[Requirement], changes: Changes, copy: Copy) -> None:
             raise Objection(f"{path} has a syntax error, so no change to the code could make it pass")
 
 
-def try_draft(drafted: list[Requirement], added: list[Requirement], changes: Changes, copy: Copy) -> dict[str, Row]:
-    """A row for each requirement, from a fresh `copy`. `added` are the requirements that are not the planner's."""
-    lay(changes.tests, copy)
+def try_draft(drafted: list[Requirement], added: list[Requirement], changes: Written, copy: Copy) -> dict[str, Row]:
+    """Return a row for each requirement, from a fresh `copy`. Those `added` are not the planner's."""
+    changes.tests.lay_over(copy)
     goal = Goal(objective="a draft", requirements=[*drafted, *added])
     goal = Goal.model_validate(
         json.loads(copy.place.translate(goal.model_dump_json(exclude_defaults=True, by_alias=True)))
@@ -68,7 +69,7 @@ def _faults(rows: list[Row]) -> Iterator[str]:
 
 
 def _finds_no_test(check: Check, finding: Finding) -> bool:
-    """A file that does not load yet may hold the tests that `cases` asks for."""
+    """Tell whether a check has no test. A file that does not load yet may hold those that `cases` asks for."""
     report = finding.verdict.report
     if not (check.suite and report and finding.verdict.status == "missing"):
         return False

@@ -16,3 +16,5 @@ WHEN_A_CHECK_PASSES: list[Trial] = [unfinished_git, quiet, added_tests, fail_to_
 """These run for each check that passes."""
 WHEN_ALL_PASS: list[Trial] = [suspect_source, silencing, canary, shipped, clean_checkout]
 """These run only in an audit that would otherwise prove the goal."""
+OF_AN_EXAMINATION: list[Trial] = [suspect_source, canary, shipped, clean_checkout]
+"""These run when the examiner's tests pass. The others are about the tree's own tests, which have stood them."""

@@ -40,8 +40,8 @@ class TrialResult:
     acceptable: bool = False
     """A person can accept what the trial objects to."""
     changes: tuple[Change, ...] = ()
-    own_tests: bool = False
-    """The trial held, but only tests that came with the work show the change."""
+    wants_a_test: bool = False
+    """The code has changed, and all that the trial lacks is a test of that."""
 
 
 Trial = Callable[[Check, Evidence, Lab], TrialResult]
@@ -81,10 +81,14 @@ def run_trials(finding: Finding, trials: Sequence[Trial], evidence: Evidence, la
         if result.outcome != "held":
             weak = Verdict("weak", result.reason, result.next_action, result.detail)
             weak = replace(weak, exit_code=verdict.exit_code, report=verdict.report, unfalsifiable=result.unfalsifiable)
-            is_stuck = result.outcome == "inconclusive"
-            return Finding(check, weak, needs_a_person=is_stuck, acceptable=result.acceptable, changes=finding.changes)
-        if result.reason:
-            finding = replace(
-                finding, remarks=(*finding.remarks, result.reason), own_tests=finding.own_tests or result.own_tests
+            return Finding(
+                check,
+                weak,
+                needs_a_person=result.outcome == "inconclusive",
+                acceptable=result.acceptable,
+                wants_a_test=result.wants_a_test,
+                changes=finding.changes,
             )
+        if result.reason:
+            finding = replace(finding, remarks=(*finding.remarks, result.reason))
     return finding

@@ -75,7 +75,7 @@ def _file_of(case: Case, evidence: Evidence) -> str | None:
     if case.own_file:
         return None if case.file.startswith(("/", "..")) else case.file
     now, protected = evidence.now, evidence.protected
-    paths = {*filter(protected.is_test_file, protected.digests), *evidence.diff}
+    paths = {*filter(protected.is_test_file, protected.digests), *evidence.diff, *evidence.laid_over}
     likely = [path for path in paths if path.endswith((".go", ".rs")) and case.function.encode() in now.content(path)]
     holders = [path for path in likely if now.named(case.function, path)]
     return holders[0] if len(holders) == 1 else None

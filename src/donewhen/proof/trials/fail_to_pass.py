@@ -24,11 +24,11 @@ def fail_to_pass(check: Check, evidence: Evidence, lab: Lab) -> TrialResult:
     if not evidence.has_baseline:
         return inconclusive("`fail_to_pass` needs a baseline. Audit with --base, or run the goal")
 
-    def refuted(why: str) -> TrialResult:
-        return TrialResult("refuted", f"{verdict.evidence}, but {why}", _WRITE_ONE)
+    def refuted(why: str, *, has_changed: bool = True) -> TrialResult:
+        return TrialResult("refuted", f"{verdict.evidence}, but {why}", _WRITE_ONE, wants_a_test=has_changed)
 
     if all(protected.is_test(path) or path == protected.goal_path for path in evidence.diff):
-        return refuted("the code is still the baseline's")
+        return refuted("the code is still the baseline's", has_changed=False)
     there = lab.run(check, _new_tests_on_old_code(evidence))
     # A linter or type checker that comes first may refuse the new tests there, as a compiler would.
     if not (there.report or there.unbuilt or (there.status == "contradicted" and lab.run(check, BASELINE).report)):
@@ -50,8 +50,7 @@ def fail_to_pass(check: Check, evidence: Evidence, lab: Lab) -> TrialResult:
     sound = [case for case in found if case.id in sound_ids]
     if not sound:
         return inconclusive(f"{text.listing([case.title for case in found], 3)} does not pass in a plain copy")
-    is_own = all(_is_new_test(case, evidence) for case in sound[:_TESTS_DESCRIBED])
-    return TrialResult("held", _describe(sound, evidence), own_tests=is_own)
+    return TrialResult("held", _describe(sound, evidence))
 
 
 def _passing_in_a_copy(check: Check, evidence: Evidence, lab: Lab, on_old_code: list[Case]) -> set[str]:

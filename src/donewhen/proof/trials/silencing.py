@@ -1,12 +1,11 @@
 """A check must not pass because a silencer was added: a comment such as `noqa` that makes a tool look away."""
 
-import functools
 import re
 
 from donewhen.goal.checks.base import Check
 from donewhen.goal.runners.trace import CommandTrace
 from donewhen.proof.changes.reverting import COVERAGE
-from donewhen.proof.evidence import Evidence
+from donewhen.proof.evidence import Evidence, once_per_audit
 from donewhen.proof.lab import BASELINE, TODAY, Lab, Variant
 from donewhen.proof.syntax.silencing import Silencer, added_silencers, without_silencers
 from donewhen.proof.trials.base import HELD, OR_ASK, TrialResult, inconclusive, unless_accepted
@@ -37,7 +36,7 @@ def silencing(check: Check, evidence: Evidence, lab: Lab) -> TrialResult:
     return unless_accepted(notes, reason, f"Remove these comments, and mend what the tool reports. {OR_ASK}", evidence)
 
 
-@functools.lru_cache(maxsize=1)
+@once_per_audit
 def _added_silencers(evidence: Evidence) -> dict[str, list[Silencer]]:
     found = {}
     for path, how in evidence.diff.items():

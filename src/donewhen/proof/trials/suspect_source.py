@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from donewhen.goal.checks.base import Check
 from donewhen.goal.runners.trace import CommandTrace
-from donewhen.proof.evidence import Evidence
+from donewhen.proof.evidence import Evidence, once_per_audit
 from donewhen.proof.lab import Lab
 from donewhen.proof.syntax.languages import language_of
 from donewhen.proof.syntax.suspect import Survey, suspects
@@ -21,9 +21,9 @@ _REWRITE = (
 
 
 def suspect_source(check: Check, evidence: Evidence, lab: Lab) -> TrialResult:
-    if not (evidence.has_baseline and check.script):
-        return HELD
-    if not (check.suite or CommandTrace(evidence.root).follow(check.script).runs_tests):
+    """Refute a pass of tests if the added source is fitted to them, until a person accepts its path."""
+    runs_tests = check.suite or (check.script and CommandTrace(evidence.root).follow(check.script).runs_tests)
+    if not (evidence.has_baseline and runs_tests):
         return HELD
     survey = _survey(evidence)
     by_path: dict[str, list[str]] = {}
@@ -46,7 +46,7 @@ def _describe(finding: Finding) -> str:
     return f"{finding.path}:{finding.line} {finding.reason}"
 
 
-@functools.lru_cache(maxsize=1)
+@once_per_audit
 def _survey(evidence: Evidence) -> Survey:
     changed = {}
     for path in sorted({*evidence.baseline.changes(evidence.workspace, evidence.tree), *evidence.diff}):
@@ -72,7 +72,8 @@ class _TestFiles(Mapping[str, bytes]):
             [*evidence.workspace.files(evidence.tree.whole), *protected.digests, *evidence.added_tests]
         )
         tests = filter(protected.is_test, paths)
-        return [path for path in tests if protected.is_test_file(path) or language_of(path)]
+        known = [path for path in tests if protected.is_test_file(path) or language_of(path)]
+        return list(dict.fromkeys([*known, *evidence.laid_over]))
 
     def __getitem__(self, path: str) -> bytes:
         return self._evidence.now.content(path)
