@@ -146,7 +146,7 @@ def test_a_pass_on_the_tree_where_it_failed_must_come_three_times(shop, lucky_ru
     assert found.status == status
 
 
-@pytest.mark.parametrize("fault", ["os.execlp(\"true\", \"true\")", "os.abort()", "time.sleep(600)"])
+@pytest.mark.parametrize("fault", ['os.execlp("true", "true")', "os.abort()", "time.sleep(600)"])
 def test_work_that_hangs_or_crashes_is_to_blame_and_gets_no_tamer_tests(shop, fault):
     breaks = f"printf 'import os, time\\ndef total(p):\\n    return sum(p) if len(p) > 2 else {fault}' >> shop.py"
     check = PYTEST | {"timeout": 15} if "sleep" in fault else PYTEST
