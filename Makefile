@@ -1,4 +1,7 @@
-PYTHON ?= python3
+IS_RECENT := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
+# The first that is recent enough. The python3 that macOS ships is not.
+PYTHON ?= $(shell for each in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$each $(IS_RECENT) 2> /dev/null && echo $$each && exit; done; echo python3)
 VENV ?= .venv
 KILLS ?= 200
 BIN := $(VENV)/bin
@@ -42,13 +45,19 @@ schema: $(VENV)/.installed
 screenshots: $(VENV)/.installed-dev
 	SCREENSHOTS=docs/images $(BIN)/python -m pytest tests/flows/test_server.py -k browser
 
+# A failed attempt, as with a Python that lacks pip, would leave a folder that looks complete.
 $(BIN)/python:
-	$(PYTHON) -m venv $(VENV)
+	@$(PYTHON) $(IS_RECENT) || { echo "donewhen needs Python 3.11 or later, and $(PYTHON) is not that." \
+		"Install one, or name it: make $(MAKECMDGOALS) PYTHON=/path/to/python3" >&2; exit 1; }
+	@made=; test -e $(VENV) || made=$(VENV); $(PYTHON) -m venv $(VENV) || { rm -rf $$made $@; exit 1; }
+
+INSTALL = @$(BIN)/python $(IS_RECENT) || { echo "$(VENV) has a Python older than 3.11. Remove it, and try again." >&2; \
+	exit 1; }; echo "Installing into $(VENV)"; $(BIN)/python -m pip install --quiet --editable
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+	$(INSTALL) .
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(INSTALL) '.[dev]'
 	touch $@ $(VENV)/.installed

@@ -11,6 +11,7 @@ from donewhen.agents.action import Action, run_agent
 from donewhen.agents.base import Setting
 from donewhen.agents.consult import Allowance, Consultations
 from donewhen.agents.handshake import Ending, without_signals
+from donewhen.agents.presets.codex import Codex
 from donewhen.proof.planning.prompt import prompt
 from donewhen.system.place import Place
 from donewhen.system.sandbox import Sandbox, best_kind
@@ -105,6 +106,14 @@ def test_a_consulted_agent_gets_only_the_objective_unmasked(tmp_path, monkeypatc
     Consultations(Allowance(tokens=1)).ask(Custom(run="cat > got"), unconfined(tmp_path, os.environ), words, tmp_path)
     got = (tmp_path / "got").read_text()
     assert "Rename made-up-value." in got and "It printed ***." in got
+
+
+def test_a_preset_that_cannot_start_names_the_credentials_that_it_did_not_get(tmp_path):
+    (tmp_path / "prompt.md").touch()
+    env = {"PATH": str(tmp_path), "HOME": str(tmp_path), "GH_TOKEN": "made-up"}
+    setting = Setting(Place(tmp_path, env, Sandbox(credentials=(tmp_path / "keys",))), tmp_path / "usage", [], None)
+    action = run_agent(Codex(use="codex"), Action("run", "codex"), tmp_path / "prompt.md", setting)
+    assert "The sandbox withheld GH_TOKEN" in action.trouble.cause
 
 
 def test_signals_reach_the_action_and_are_stored(act):

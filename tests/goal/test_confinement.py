@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,7 @@ from donewhen.goal.load import load
 from donewhen.state.sites import checkout
 from donewhen.system import process
 from donewhen.system.sandbox import best_kind
+from donewhen.system.sandbox.rules import Access
 from donewhen.workspace.copies.copy import copy_of
 
 with_bubblewrap = pytest.mark.skipif(best_kind() != "bubblewrap", reason="bubblewrap does not work here")
@@ -145,6 +147,22 @@ def test_a_preset_keeps_the_credentials_that_it_logs_in_with(project, agent, env
     project.goal("true", agents=[agent]).env.update(dict.fromkeys(KEYS, "made-up") | env)
     with places(project) as (_, for_checks, for_agent):
         assert (keys_in(for_checks), keys_in(for_agent)) == ([], kept)
+
+
+@with_a_sandbox
+@pytest.mark.parametrize("preset", ["claude", "codex", "copilot", "gemini"])
+def test_a_preset_may_save_its_login_in_the_keychain(project, preset):
+    keychains = Path(project.env["HOME"], "Library/Keychains")
+    keychains.mkdir(parents=True)
+    with places(project.goal("true", agents=[{"use": preset}])) as (_, for_checks, for_agent):
+        assert for_agent.sandbox.rules[keychains] == Access.WRITE and keychains not in for_checks.sandbox.rules
+
+
+@with_a_sandbox
+def test_a_project_can_use_prefect_although_its_home_is_hidden(project):
+    project.write({f"{project.env['HOME']}/.prefect/profiles.toml": ""}).goal("true", agent="true")
+    with places(project) as (_, place, _):
+        assert process.run_script("DO_NOT_TRACK=1 python -c 'from prefect import settings'", place) is None
 
 
 def test_with_no_sandbox_only_a_goal_that_requires_one_stops(project, monkeypatch):

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 
@@ -6,7 +7,7 @@ import pytest
 
 from donewhen.errors import DonewhenError
 from donewhen.system import process, warden
-from support import is_alive, unconfined
+from support import is_alive, unconfined, until
 
 
 def run(tmp_path, *argv, timeout=60):
@@ -19,6 +20,31 @@ def test_a_command_gets_none_of_the_variables_that_nested_blocks_set_for_us():
     inherited = process.inherited_environment()
     with process.set_for_ourselves({"OUTER": "1"}), process.set_for_ourselves({"OUTER": "2", "INNER": "1"}):
         assert process.inherited_environment() == inherited
+
+
+def test_a_killed_warden_leaves_no_stray_whose_variables_cannot_be_seen(tmp_path):
+    with pytest.raises(DonewhenError, match="killed by signal 9"):
+        run(tmp_path, "bash", "-c", "env -i sleep 60 & echo $! > pid; sleep 0.5; kill -9 $PPID")
+    until(lambda: not is_alive((tmp_path / "pid").read_text()), 30)
+
+
+def test_a_sweep_goes_on_past_a_process_that_psutil_cannot_read(monkeypatch):
+    def environ(self):
+        if self.pid != stray.pid:
+            raise SystemError("<built-in function proc_environ> returned a result with an exception set")
+        return {"STRAY": "1"} if is_alive(self.pid) else {}
+
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as stray:
+        monkeypatch.setattr("psutil.Process.environ", environ)
+        warden.sweep("STRAY=1")
+        assert not is_alive(stray.pid)
+
+
+def test_a_script_gets_the_library_paths_that_macos_takes_from_bash(tmp_path):
+    (tmp_path / "bash").write_text(f'#!/bin/sh\nunset DYLD_LIBRARY_PATH; exec {shutil.which("bash")} "$@"\n')
+    (tmp_path / "bash").chmod(0o755)
+    place = unconfined(tmp_path, {"PATH": str(tmp_path), "DYLD_LIBRARY_PATH": "/a b/$c"})
+    assert process.run_script("test \"$DYLD_LIBRARY_PATH\" = '/a b/$c'", place) is None
 
 
 def pythons():

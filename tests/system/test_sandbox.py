@@ -1,6 +1,8 @@
 """Each kind of sandbox, on folders that the test made."""
 
 import os
+import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,14 +12,17 @@ import pytest
 from donewhen.errors import DonewhenError
 from donewhen.system import process, warden
 from donewhen.system.place import Place
-from donewhen.system.sandbox import Sandbox, best_kind, bubblewrap, usual
+from donewhen.system.sandbox import Sandbox, best_kind, bubblewrap, seatbelt, usual
 from support import is_alive, until
 
 with_bubblewrap = pytest.mark.skipif(not bubblewrap.launcher(), reason="bubblewrap does not work here")
 with_landlock = pytest.mark.skipif(warden.landlock_version() < 2, reason="this kernel has no Landlock")
-each_kind = pytest.mark.parametrize(
-    "kind", [pytest.param("bubblewrap", marks=with_bubblewrap), pytest.param("landlock", marks=with_landlock)]
-)
+with_seatbelt = pytest.mark.skipif(sys.platform != "darwin", reason="only macOS has Seatbelt")
+BUBBLEWRAP = pytest.param("bubblewrap", marks=with_bubblewrap)
+LANDLOCK = pytest.param("landlock", marks=with_landlock)
+SEATBELT = pytest.param("seatbelt", marks=with_seatbelt)
+each_kind = pytest.mark.parametrize("kind", [BUBBLEWRAP, LANDLOCK, SEATBELT])
+on_linux = pytest.mark.parametrize("kind", [BUBBLEWRAP, LANDLOCK])
 
 
 @pytest.fixture
@@ -68,7 +73,8 @@ def test_exit_codes_come_through(kind, work):
 
 @each_kind
 def test_a_stopped_command_gets_its_signal_and_its_daemons_end(kind, work):
-    script = "trap 'sleep 0.2; echo used; exit' INT; setsid env -i sleep 60 & echo $! > pid; wait"
+    daemon = "env -i sleep 60" if kind == "seatbelt" else "setsid env -i sleep 60"  # macOS has no `setsid`
+    script = f"trap 'sleep 0.2; echo used; exit' INT; {daemon} & echo $! > pid; wait"
 
     def once_started():
         return "enough" if (work / "pid").exists() and (work / "pid").read_text() else None
@@ -92,7 +98,7 @@ process.run_script("echo $$ > pid; sleep 60", place.Place(work, os.environ, sand
     until(lambda: not is_alive((work / "pid").read_text()))
 
 
-@each_kind
+@on_linux
 def test_other_processes_are_out_of_reach(kind, work):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env={"PATH": os.defpath, "WORD": "made-up"}) as other:
         _, said = run(Sandbox(kind), work, f"cat /proc/{other.pid}/environ; kill -0 {other.pid} || echo refused")
@@ -107,14 +113,16 @@ def test_a_command_with_no_variables_still_knows_its_goal(kind, work):
     assert process.run(["env", "-i", sys.executable, "-c", asks], place, timeout=60, stdout=print).code == 7
 
 
-@with_bubblewrap
-def test_guarded_paths_cannot_be_read_written_or_moved_away(work):
+@pytest.mark.parametrize("kind", [BUBBLEWRAP, SEATBELT])
+def test_guarded_paths_cannot_be_read_written_or_moved_away(kind, work):
     for name in ("deep/keys/id", "deep/keys/shown", "deep/fixed", "token"):
         (work / name).parent.mkdir(parents=True, exist_ok=True)
         (work / name).write_text(f"<{name}>")
-    sandbox = Sandbox("bubblewrap", credentials=(work / "token",)).hiding(work / "deep/keys")
+    sandbox = Sandbox(kind, credentials=(work / "token",)).hiding(work / "deep/keys")
     sandbox = sandbox.reading(work / "deep/fixed").showing(work / "deep/keys/shown")
-    _, said = run(sandbox, work, "cat token deep/keys/*; echo > deep/fixed; mv deep moved; touch a; ln a deep/a")
+    _, said = run(
+        sandbox, work, "cat token deep/keys/{id,shown}; echo > deep/fixed; mv deep moved; touch a; ln a deep/a"
+    )
     assert "<deep/keys/shown>" in said and "<token>" not in said and "<deep/keys/id>" not in said
     assert (work / "deep/fixed").read_text() == "<deep/fixed>" and (work / "deep/a").exists()
     assert run(sandbox.showing_credentials(), work, "cat token")[1] == "<token>"
@@ -130,6 +138,58 @@ def test_bubblewraps_own_failure_is_not_the_commands(work):
 def test_a_sandbox_starts_inside_a_sandbox(work):
     asks = "from donewhen.system.sandbox import best_kind; print(best_kind())"
     assert run(Sandbox("bubblewrap"), work, [sys.executable, "-c", asks])[1] == "bubblewrap\n"
+
+
+@with_seatbelt
+def test_a_mac_gets_seatbelt():
+    assert best_kind() == "seatbelt"
+
+
+@with_seatbelt
+def test_seatbelt_lets_ps_run(work):
+    assert run(Sandbox("seatbelt"), work, "/bin/ps -p $$")[0].code == 0
+
+
+@with_seatbelt
+def test_seatbelt_opens_a_hidden_folder_above_the_command_but_not_its_files(work):
+    _, said = run(Sandbox("seatbelt").hiding(work.parent), work, "ls ..; cat ../notes")
+    assert "notes\nwork\n" in said and "mine" not in said
+
+
+@with_seatbelt
+def test_seatbelt_lets_an_agent_lock_and_replace_its_state(work):
+    script = "mkdir ../notes.lock; echo new > ../notes.tmp.1; mv ../notes.tmp.1 ../notes; touch ../notes2"
+    run(Sandbox("seatbelt").keeping_state_in(work.parent / "notes"), work, script)
+    assert sorted(os.listdir(work.parent)) == ["notes", "notes.lock", "work"]
+    assert (work.parent / "notes").read_text() == "new\n"
+
+
+@with_seatbelt
+def test_seatbelt_allows_apples_own_cache_folder(work):
+    sandbox = Sandbox("seatbelt").writing(*seatbelt.temporary_folders(work))
+    assert run(sandbox, work, 'rm "$(mktemp "$(getconf DARWIN_USER_CACHE_DIR)/test.XXXXXX")"')[0].code == 0
+
+
+@with_seatbelt
+def test_a_sandbox_inside_seatbelt_gets_advice(work):
+    _, said = run(Sandbox("seatbelt"), work, "sandbox-exec -p '(version 1) (allow default) (deny network*)' true")
+    assert "--disable-sandbox" in Sandbox("seatbelt").refused_write(said)
+
+
+def test_a_seatbelt_profile_opens_only_the_hidden_folders_above_the_command(work):
+    (work / "keys").mkdir()
+    profile = Sandbox("seatbelt").hiding(work.parent, work / "keys").writing(work).prefix(work)[-1]
+    assert re.findall(r'allow file-read-data \(literal "(.*)"', profile) == [str(work.parent)]
+
+
+@each_kind
+@pytest.mark.skipif(not shutil.which("just"), reason="needs just")
+def test_just_runs_a_recipe_with_a_shebang(kind, work, monkeypatch):
+    (work / "justfile").write_text("test:\n  #!/bin/sh\n  echo ran\n")
+    (work.parent / "run").mkdir()
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(work.parent / "run"))
+    monkeypatch.setenv("HOME", str(work))
+    assert run(Sandbox(kind).writing(*usual.caches(os.environ)), work, "just test")[1] == "ran\n"
 
 
 @with_landlock

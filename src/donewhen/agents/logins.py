@@ -1,6 +1,7 @@
 """Tells which of the credentials that the sandbox withholds a CLI logs in with."""
 
 import contextlib
+import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -26,7 +27,7 @@ def borrowed(arguments: Iterable[str], folders: Iterable[Path], env: Mapping[str
     The project's settings do not count, since a repository could then ask for the user's keys.
     """
     said = [*arguments, *(name for name in env if _SWITCHES.fullmatch(name) and env[name] not in ("", "0", "false"))]
-    for path in (folder / name for folder in folders for name in _SETTINGS):
+    for path in filter(os.path.isfile, (folder / name for folder in folders for name in _SETTINGS)):
         with contextlib.suppress(OSError):
             said.append(path.read_text("utf-8", "replace"))
     words = "\n".join(said)

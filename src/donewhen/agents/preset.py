@@ -96,6 +96,12 @@ def own_folder(env: Mapping[str, str], variable: str, default: str | Path = "") 
     return Path(env.get(variable) or Path(env.get("HOME") or Path.home(), default))
 
 
+def keychains(env: Mapping[str, str]) -> list[Path]:
+    """Return the folder of the user's keychains on macOS. A CLI that cannot save a renewed token loses its login."""
+    folder = Path(env.get("HOME") or Path.home(), "Library/Keychains")
+    return [folder] if folder.is_dir() else []
+
+
 def home_of(setting: Setting, variable: str, default: str | Path = "") -> Path:
     """Return `own_folder` as a CLI that starts in this setting finds it."""
     return setting.place.root / own_folder(setting.place.env, variable, default)

@@ -73,6 +73,8 @@ def without_a_goal(workspace: Workspace, env: Mapping[str, str]) -> Place:
         usual.make_folders(store)
         sandbox = sandbox.writing(store)
         env = {"npm_config_store_dir": str(store), "pnpm_config_store_dir": str(store), **env}
+    if sandbox.kind == "seatbelt":  # Prefect's hidden home is an error there, on which a project's own Prefect fails
+        env = {"PREFECT_HOME": f"{tempfile.gettempdir()}/donewhen-spare-prefect-{os.getuid()}", **env}
     if not workspace.plain:
         repository = workspace.repository
         # What is missing cannot be made read-only.
@@ -119,7 +121,9 @@ def for_planner(place: Place, agent: Agent) -> Place:
     own_paths = agent.own_paths(place.env)
     usual.make_folders(*own_paths)
     sandbox = (
-        place.sandbox.hiding(*place.sandbox.scratch).writing(*own_paths).passing(*agent.login_variables(place.env))
+        place.sandbox.hiding(*place.sandbox.scratch)
+        .keeping_state_in(*own_paths)
+        .passing(*agent.login_variables(place.env))
     )
     if snapshot := place.env.get("DONEWHEN_SNAPSHOT"):  # it is the agent's own copy, and is compared afterwards
         sandbox = sandbox.writing(Path(snapshot))

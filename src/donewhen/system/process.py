@@ -10,6 +10,7 @@ import json
 import os
 import re
 import selectors
+import shlex
 import shutil
 import signal
 import subprocess
@@ -114,7 +115,7 @@ def run(
         with open(theirs, "rb"), open(their_receipt, "wb"), stdin.open("rb") as source:
             # Bubblewrap dies with the thread that starts it, so this thread must be the one that waits.
             process = subprocess.Popen(
-                [*start, *orders, "--", *map(place.translate, argv)],
+                [*start, *orders, "--", *_with_library_paths([*map(place.translate, argv)], place.env)],
                 cwd=place.root,
                 env={**sandbox.variables(place.env), name: value},
                 stdin=source,
@@ -139,9 +140,9 @@ def run(
                 lifeline.close()
                 while _pump(selector, process):
                     pass
-        has_reported = receipt.read(1)
+        group, has_reported, _ = (receipt.read(100) or b"").partition(b".")
     if not has_reported:
-        warden.sweep(marker)
+        _end_strays(int(group or 0), marker)
     cancel.check()  # the same signal may have reached the command, whose exit then says nothing
     if not has_reported:
         cause = text.one_line(text.last_line(text.safe(bytes(ending))))
@@ -149,6 +150,22 @@ def run(
             cause = f"it was killed by signal {-process.returncode}"
         raise DonewhenError(f"donewhen's own process that watches over `{argv[0]}` failed: {cause}")
     return Exit(process.returncode, time.monotonic() - started, stopped)
+
+
+def _end_strays(group: int, marker: str) -> None:
+    """End what a dead warden has left. The marker is not enough, since macOS hides it in its own programs."""
+    if group:
+        with contextlib.suppress(OSError):
+            os.killpg(group, signal.SIGKILL)
+    warden.sweep(marker)
+
+
+def _with_library_paths(argv: list[str], env: Mapping[str, str]) -> list[str]:
+    """Have a bash script set the `DYLD_` variables again, which macOS takes from its own programs, bash among them."""
+    lost = [f"{name}={value}" for name, value in env.items() if re.fullmatch(r"DYLD_\w+", name)]
+    if not lost or argv[0] != "bash" or argv[-2:-1] != ["-c"]:
+        return argv
+    return [*argv[:-1], f"export {shlex.join(lost)}; {argv[-1]}"]
 
 
 def _with_handed_files(sandbox: Sandbox, env: Mapping[str, str]) -> Sandbox:

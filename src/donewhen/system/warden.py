@@ -5,7 +5,8 @@ Its arguments are:
     LIFELINE_FD RECEIPT_FD STOP_SIGNAL MARKER PSUTIL_FOLDER GOALS FENCE [WRITABLE]... -- COMMAND
 
 The lifeline is a pipe from the runner. When it closes, on purpose or by `kill -9`, the command is stopped.
-The warden writes a byte to the receipt last of all, so that a crash of its own is not taken for the command's exit.
+The warden writes the command's process id to the receipt, and last of all a dot, so that a crash of its own is not
+taken for the command's exit.
 GOALS names the goals that the command works for, to whoever looks at the list of processes.
 FENCE says what Landlock is to keep in: nothing, signals, or signals and all writes but those to WRITABLE.
 A warden starts for every command, so it imports next to nothing until there is something to sweep.
@@ -38,8 +39,15 @@ def sweep(marker: str, *, descendants: bool = False) -> None:
 
     name, _, value = marker.partition("=")
     me = psutil.Process()
+
+    def has_marker(process: psutil.Process) -> bool:
+        try:
+            return process.environ().get(name) == value
+        except (psutil.Error, OSError, SystemError):  # on macOS, psutil raises the last two if it is just ending
+            return False
+
     for signum in (signal.SIGTERM, *[signal.SIGKILL] * 10):
-        found = {p for p in psutil.process_iter(["environ"]) if (p.info["environ"] or {}).get(name) == value}
+        found = set(filter(has_marker, psutil.process_iter()))
         found.update(me.children(recursive=True) if descendants else ())
         found -= {me, me.parent()}  # bubblewrap, above a warden, has the marker too
         if not found:
@@ -131,7 +139,16 @@ def _start(argv: tuple[str, ...], restored: set[int], ruleset: int | None) -> in
         os._exit(127 if absent else 126)
 
 
-def _guard(lifeline: str, stop_signal: str, marker: str, psutil_folder: str, _goals: str, *rest: str) -> int:
+def _report(receipt: str, news: bytes) -> None:
+    try:  # noqa: SIM105  # contextlib is slow to import
+        os.write(int(receipt), news)
+    except BrokenPipeError:  # the runner is gone
+        pass
+
+
+def _guard(
+    lifeline: str, receipt: str, stop_signal: str, marker: str, psutil_folder: str, _goals: str, *rest: str
+) -> int:
     fence, argv = rest[: rest.index("--")], rest[rest.index("--") + 1 :]
     adopting = _adopt_orphans()
     awaited = {signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGALRM}
@@ -139,6 +156,7 @@ def _guard(lifeline: str, stop_signal: str, marker: str, psutil_folder: str, _go
     signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
     os.set_inheritable(int(lifeline), False)
     pid = _start(argv, {*awaited, signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT}, _ruleset(*fence))
+    _report(receipt, b"%d" % pid)
     _thread.start_new_thread(_watch, (int(lifeline),))
 
     ended: dict[int, int] = {}
@@ -167,9 +185,6 @@ def _guard(lifeline: str, stop_signal: str, marker: str, psutil_folder: str, _go
 
 def main(lifeline: str, receipt: str, *orders: str) -> None:
     os.set_inheritable(int(receipt), False)
-    code = _guard(lifeline, *orders)
-    try:  # noqa: SIM105  # contextlib is slow to import
-        os.write(int(receipt), b".")
-    except BrokenPipeError:  # the runner is gone
-        pass
+    code = _guard(lifeline, receipt, *orders)
+    _report(receipt, b".")
     os._exit(code)

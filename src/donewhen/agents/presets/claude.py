@@ -10,7 +10,7 @@ from typing import ClassVar
 from donewhen.agents import refusals
 from donewhen.agents.base import Session, Setting, Trouble
 from donewhen.agents.events import Event
-from donewhen.agents.preset import Hooks, Preset, home_of, own_folder, snapshot_folder
+from donewhen.agents.preset import Hooks, Preset, home_of, keychains, own_folder, snapshot_folder
 from donewhen.agents.stream import EventSession
 
 _INPUT = ("input_tokens", "cache_creation_input_tokens")
@@ -131,7 +131,7 @@ class Claude(Preset):
     def own_paths(self, env: Mapping[str, str]) -> list[Path]:
         folder = own_folder(env, "CLAUDE_CONFIG_DIR", ".claude")
         account = own_folder(env, "CLAUDE_CONFIG_DIR") / ".claude.json"
-        return [folder, account] if account.is_file() else [folder]
+        return [folder, *filter(Path.is_file, [account]), *keychains(env)]
 
     def session(self, setting: Setting) -> Session:
         fixed = ["--print", "--output-format", "stream-json", "--verbose", "--include-partial-messages"]

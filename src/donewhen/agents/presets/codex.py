@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import sys
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from typing import ClassVar
 from donewhen.agents import refusals
 from donewhen.agents.base import Session, Setting, Trouble
 from donewhen.agents.events import Event
-from donewhen.agents.preset import Hooks, Preset, home_of, own_folder
+from donewhen.agents.preset import Hooks, Preset, home_of, keychains, own_folder
 from donewhen.agents.stream import PATIENCE, EventSession
 from donewhen.system import process, text
 from donewhen.system.output import Log
@@ -46,6 +47,15 @@ _TRY_SANDBOX = ("codex", "sandbox", "-c", 'sandbox_mode="read-only"', "--", "tru
 _BAD_USAGE = 2
 _NO_SANDBOX = "danger-full-access"
 _BYPASS = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
+_MAY = (
+    "may run commands in its own sandbox, where they write only in the workspace, its git folders and temporary"
+    " folders, and have no network unless your Codex settings allow it; where that cannot start inside"
+    " donewhen's sandbox, only donewhen's holds, and they have the network"
+)
+_MAY_ON_MACOS = (
+    "may run commands that have the network and do whatever donewhen's sandbox allows, since macOS lets Codex's own"
+    " sandbox start only where donewhen's is off"
+)
 
 
 def _tokens(usage: Event) -> int:
@@ -161,11 +171,7 @@ class Codex(Preset):
     permissions: ClassVar = ("--sandbox", "workspace-write")
     read_only: ClassVar = ("--sandbox", "read-only", "--disable", "hooks")
     overrides: ClassVar = ("--sandbox", "-s", "--approve-for-me", *_BYPASS)
-    may: ClassVar = (
-        "may run commands in its own sandbox, where they write only in the workspace, its git folders and temporary"
-        " folders, and have no network unless your Codex settings allow it; where that cannot start inside"
-        " donewhen's sandbox, only donewhen's holds"
-    )
+    may: ClassVar = _MAY_ON_MACOS if sys.platform == "darwin" else _MAY
     hooks: ClassVar = Hooks(
         ".codex/hooks.json",
         'Start `codex` in the workspace, trust the folder, and trust the hooks at "Hooks need review": '
@@ -173,7 +179,7 @@ class Codex(Preset):
     )
 
     def own_paths(self, env: Mapping[str, str]) -> list[Path]:
-        return [own_folder(env, "CODEX_HOME", ".codex")]
+        return [own_folder(env, "CODEX_HOME", ".codex"), *keychains(env)]
 
     def session(self, setting: Setting) -> Session:
         writable = [f"--add-dir={folder}" for folder in setting.git_folders]

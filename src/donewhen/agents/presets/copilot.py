@@ -10,7 +10,7 @@ from typing import ClassVar
 from donewhen.agents import refusals
 from donewhen.agents.base import Session, Setting, Trouble
 from donewhen.agents.events import Event
-from donewhen.agents.preset import Preset, home_of, own_folder
+from donewhen.agents.preset import Preset, home_of, keychains, own_folder
 from donewhen.agents.stream import EventSession
 
 _KINDS = {"authentication": refusals.BAD_LOGIN, "quota": refusals.NO_CREDIT, "rate_limit": refusals.RATE_LIMITED}
@@ -98,7 +98,8 @@ class Copilot(Preset):
 
     def own_paths(self, env: Mapping[str, str]) -> list[Path]:
         cache = own_folder(env, "XDG_CACHE_HOME", ".cache") / "copilot"
-        return [own_folder(env, "COPILOT_HOME", ".copilot"), own_folder(env, "COPILOT_CACHE_HOME", cache)]
+        home = own_folder(env, "COPILOT_HOME", ".copilot")
+        return [home, own_folder(env, "COPILOT_CACHE_HOME", cache), *keychains(env)]
 
     def session(self, setting: Setting) -> Session:
         conversation = str(uuid.uuid4())  # it would tell an id of its own choice only at the end

@@ -11,7 +11,7 @@ from typing import ClassVar
 from donewhen.agents import refusals
 from donewhen.agents.base import Session, Setting, Trouble
 from donewhen.agents.events import Event
-from donewhen.agents.preset import Hooks, Preset, escape_at_signs, home_of, own_folder, snapshot_folder
+from donewhen.agents.preset import Hooks, Preset, escape_at_signs, home_of, keychains, own_folder, snapshot_folder
 from donewhen.agents.stream import EventSession
 from donewhen.system import files
 
@@ -139,7 +139,7 @@ class Gemini(Preset):
         return escape_at_signs(prompt)
 
     def own_paths(self, env: Mapping[str, str]) -> list[Path]:
-        return [own_folder(env, "GEMINI_CLI_HOME") / ".gemini"]
+        return [own_folder(env, "GEMINI_CLI_HOME") / ".gemini", *keychains(env)]
 
     def session(self, setting: Setting) -> Session:
         fixed = ["--output-format", "stream-json", "--skip-trust"]

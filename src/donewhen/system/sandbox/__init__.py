@@ -41,10 +41,17 @@ class Sandbox:
     """What the goal's `hide` names. A copy may hold these too, and hides them as well."""
     scratch: tuple[Path, ...] = ()
     """donewhen's temporary folders that a check may read, and an agent may not."""
+    stems: tuple[Path, ...] = ()
+    """Under Seatbelt, names that add an extension to one of these are writable. No other sandbox can allow that."""
 
     def writing(self, *paths: Path) -> Self:
         """Return a sandbox in which these paths are writable too. They must exist by the time a command starts."""
         return self._with(paths, Access.WRITE)
+
+    def keeping_state_in(self, *paths: Path) -> Self:
+        """Return a sandbox in which these are writable, and if it can, the locks and drafts that go beside them."""
+        stems = [_real(path.parent) / path.name for path in paths]
+        return replace(self.writing(*paths), stems=(*self.stems, *stems))
 
     def reading(self, *paths: Path) -> Self:
         """Return a sandbox in which these paths can be read but not written."""
@@ -99,7 +106,7 @@ class Sandbox:
         if self.kind == "bubblewrap":
             return bubblewrap.prefix(self._in_effect(), folder)
         if self.kind == "seatbelt":
-            return seatbelt.prefix(self._in_effect())
+            return seatbelt.prefix(self._in_effect(), _real(folder), self.stems)
         return []
 
     def fence(self) -> list[str]:

@@ -15,12 +15,18 @@ _ERRORS = {
 }
 _START = r"(?:/|\.\./|\.git/)"
 _PATH = re.compile(rf"""(?<=['"`‘]){_START}[^'"`’]+|(?<=: ){_START}[^:]+(?=: )|(?<![^\s(]){_START}[^\s:,)]+""")
+_NESTED = (
+    "A program tried to start a sandbox of its own, which macOS does not allow inside donewhen's. Turn the program's "
+    "off, as with `swift test --disable-sandbox`, or add `sandbox: off` to the goal."
+)
 _LINES_BEFORE = 3
 """Some tools name the path on one line, and the cause a few lines below."""
 
 
 def explain(output: str, kind: str, rules: Callable[[], Rules]) -> str | None:
     """Return a message that names the refused path and the line of the goal that allows it, if there is such a path."""
+    if kind == "seatbelt" and "sandbox_apply: Operation not permitted" in output:
+        return _NESTED
     lines = [line[:2000] for line in output.splitlines()]
     for number, line in enumerate(lines):
         if not re.search(_ERRORS[kind], line, re.IGNORECASE):

@@ -8,6 +8,8 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from donewhen.system.sandbox import seatbelt
+
 _CREDENTIALS = (
     *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".oci", ".docker/config.json", ".netrc", ".git-credentials"),
     *(".pypirc", ".pgpass", ".vault-token", ".password-store", ".gem/credentials", ".cargo/credentials"),
@@ -59,11 +61,13 @@ def caches(env: Mapping[str, str]) -> list[Path]:
     def folder(variable: str, default: str) -> Path:
         return Path(env.get(variable, "").partition(":")[0] or home / default)
 
-    data, cargo = folder("XDG_DATA_HOME", ".local/share"), folder("CARGO_HOME", ".cargo")
+    data = folder("XDG_DATA_HOME", ".local/share")
+    apps = home / "Library/Application Support" if sys.platform == "darwin" else data
+    cargo = folder("CARGO_HOME", ".cargo")
     by_tool = {
         "uv": [data / "uv/python"],
         "pipenv": [data / "virtualenvs"],
-        "hatch": [data / "hatch/env"],
+        "hatch": [folder("HATCH_DATA_DIR", str(apps / "hatch")) / "env"],
         "conda": [home / ".conda/pkgs"],
         "npm": [home / ".npm"],
         "pnpm": [
@@ -78,12 +82,15 @@ def caches(env: Mapping[str, str]) -> list[Path]:
         "java": [home / ".m2/repository", home / ".m2/wrapper", folder("GRADLE_USER_HOME", ".gradle")],
         "dotnet": [home / ".nuget/packages", home / ".dotnet"],
     }
+    if runtime := env.get("XDG_RUNTIME_DIR"):
+        by_tool["just"] = [Path(runtime, "just")]  # for the script of a recipe with a shebang
     wanted = [folder("XDG_CACHE_HOME", ".cache"), *(Path(env[name]) for name in _MOVED_CACHES if env.get(name))]
     wanted += [path for tool, paths in by_tool.items() if _is_installed(tool, env.get("PATH")) for path in paths]
     make_folders(*(path for path in wanted if path.is_absolute()))
     # A tool that is not on PATH may still be run by its full path, or through another.
     others = [path for paths in by_tool.values() for path in paths]
     others += [cargo / ".package-cache", cargo / ".package-cache-mutate", home / "Library/Caches"]
+    others += seatbelt.temporary_folders(home) if sys.platform == "darwin" else []
     return [path for path in dict.fromkeys((*wanted, *others)) if path.is_absolute() and os.path.exists(path)]
 
 
