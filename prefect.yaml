@@ -20,3 +20,7 @@ deployments:
   - name: drain
     entrypoint: donewhen.flows.drain_inbox
     work_pool: *pool
+
+  - name: task # a list with more than one job starts this for each of its tasks
+    entrypoint: donewhen.flows.list_task
+    work_pool: *pool

@@ -5,6 +5,7 @@ holds the result.
 """
 
 from donewhen.flows.audit import completion_audit
-from donewhen.flows.loop import drain_inbox, goal_loop
+from donewhen.flows.goal import drain_inbox, goal_loop
+from donewhen.flows.workers import list_task
 
-__all__ = ["completion_audit", "drain_inbox", "goal_loop"]
+__all__ = ["completion_audit", "drain_inbox", "goal_loop", "list_task"]

@@ -6,8 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from donewhen.flows.beats import approve, beats
+from donewhen.flows.baselines import approve
 from donewhen.flows.lifecycle import FAULTS
+from donewhen.flows.loop import pursue
+from donewhen.flows.run import Run
 from donewhen.proof.rows import Audit
 from donewhen.result import Result
 from donewhen.state.inbox.base import Inbox, Snapshot
@@ -15,12 +17,20 @@ from donewhen.state.inbox.position import Position
 from donewhen.state.loop.cursor import Cursor, Decision
 from donewhen.state.loop.evidence import absorb
 from donewhen.state.prefect.store import Store
-from donewhen.system import files, text
-from donewhen.tasks.context import Context
-from donewhen.tasks.step import Step, say, warn
+from donewhen.system import cancel, files, text
+from donewhen.tasks.step import Ending, say, step, warn
 from donewhen.value import Stored
 
-_acknowledge = Step[int]("acknowledge", lambda count: ("Acknowledged", text.counted(count, "item"), True))
+
+def _ending(count: int) -> Ending:
+    return Ending("Acknowledged", text.counted(count, "item"))
+
+
+@step(title=lambda settle: "acknowledge", ending=_ending)
+def acknowledge(settle: Callable[[], int]) -> int:
+    """Take the snapshot's items out of the inbox, and return how many they are."""
+    cancel.check()
+    return settle()
 
 
 @dataclass(frozen=True)
@@ -56,8 +66,8 @@ class _Waiting(Stored):
         return replace(position, snapshot=self.id), snapshot
 
 
-def drain(context: Context, cursor: Cursor, *, approving: bool) -> Result:
-    store, settings, root = context.store, context.file.goal.inbox, context.file.root
+def drain(run: Run, cursor: Cursor, *, approving: bool) -> Result:
+    store, settings, root = run.state, run.file.goal.inbox, run.file.root
     assert settings
     if not (root / settings.path).exists():
         warn(f"the inbox {root / settings.path} does not exist")
@@ -72,8 +82,9 @@ def drain(context: Context, cursor: Cursor, *, approving: bool) -> Result:
         position, snapshot = waiting.named_again(inbox, position, snapshot)
         cursor = replace(cursor, inbox=position)
     else:
+        store.api.forget(store.name("signoff-"))  # a signature is for the work on one snapshot
         cursor = cursor.for_next_drain(position)
-    context = replace(context, snapshot=snapshot)
+    run = replace(run, snapshot=snapshot)
 
     def settle(archive: Path | None) -> int:
         store.claim.confirm()
@@ -87,18 +98,18 @@ def drain(context: Context, cursor: Cursor, *, approving: bool) -> Result:
         if snapshot.count:
             say(f"snapshot {snapshot.id} · {text.counted(snapshot.count, 'item')}")
         if approving:
-            cursor, first = approve(context, cursor)
+            cursor, first = approve(run, cursor)
         keeps_failing = position.failed_items == snapshot.digest and position.failures >= cursor.budget.stall
         if keeps_failing or not snapshot.count:
-            cursor = absorb(cursor, first, context.file.goal)[0] if first else cursor
+            cursor = absorb(cursor, first, run.file.goal)[0] if first else cursor
             failed = Decision("escalated", f"{text.counted(position.failures, 'drain')} failed on exactly these items")
-            store.save(cursor.decided(failed if snapshot.count else Decision("idle", "nothing is pending")))
+            store.save(cursor.with_decision(failed if snapshot.count else Decision("idle", "nothing is pending")))
         else:
-            cursor, report = beats(context, cursor, first)
+            cursor, report = pursue(run, cursor, first)
             if cursor.decision.outcome == "proved":
-                acknowledged = _acknowledge("acknowledge", lambda: settle(root / settings.archive_folder))
+                acknowledged = acknowledge(lambda: settle(root / settings.archive_folder))
             else:
-                _note_stop(context, snapshot, report, set_aside=lambda: settle(None))
+                _note_stop(run, snapshot, report, set_aside=lambda: settle(None))
     except BaseException:
         with contextlib.suppress(*FAULTS):
             release(store)
@@ -112,9 +123,9 @@ def _needs_a_ruling(cursor: Cursor) -> bool:
     return bool(cursor.streak.to_accept or cursor.examination.disputed)
 
 
-def _note_stop(context: Context, snapshot: Snapshot, report: Audit, set_aside: Callable[[], int]) -> None:
+def _note_stop(run: Run, snapshot: Snapshot, report: Audit, set_aside: Callable[[], int]) -> None:
     """Record that the items wait for a person, or have failed. One that has failed alone may be set aside."""
-    store, cursor, settings = context.store, context.store.cursor, context.file.goal.inbox
+    store, cursor, settings = run.state, run.state.cursor, run.file.goal.inbox
     assert settings
     needs_only_signing = all(finding.is_signoff for row in report.open for finding in row.unproved)
     waits = needs_only_signing or _needs_a_ruling(cursor)
@@ -126,7 +137,7 @@ def _note_stop(context: Context, snapshot: Snapshot, report: Audit, set_aside: C
         store.save(replace(cursor, inbox=cursor.inbox.failed(snapshot.digest, snapshot.count)))
     elif set_aside():
         note = text.safe(f"`{snapshot.first}` failed alone, and was set aside in {settings.set_aside}")
-        store.save(store.cursor.decided(replace(cursor.decision, reason=f"{cursor.decision.reason}; {note}")))
+        store.save(store.cursor.with_decision(replace(cursor.decision, reason=f"{cursor.decision.reason}; {note}")))
         warn(note)
 
 

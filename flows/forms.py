@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from donewhen.errors import ApprovalError
-from donewhen.goal import task_goals
-from donewhen.goal.model import TASK, Goal
+from donewhen.flows.run import Run
+from donewhen.flows.task_views import view_of
+from donewhen.goal.model import NO_TEST_STATEMENT, TASK, Goal
 from donewhen.proof.examination import source_of
 from donewhen.report import markdown
 from donewhen.report.markup import code, escaped, folded, sentence
@@ -17,9 +18,8 @@ from donewhen.state.loop import checklist
 from donewhen.state.loop.cursor import STOPS
 from donewhen.system import files, text
 from donewhen.tasks import consent
-from donewhen.tasks.admit import Request
-from donewhen.tasks.consent import Shown, Signing
 from donewhen.tasks.context import Context
+from donewhen.tasks.request import Request, Shown, Signing
 from donewhen.value import Stored
 
 Schema = dict[str, Any]
@@ -65,14 +65,17 @@ class Question(Stored):
             return self.result.but(reason=f"a person gave up: {self.result.reason}", cause=self.cause)
         signer, acceptor = answer.get("sign_off", "").strip(), answer.get("accept", "").strip()
         guidance, runs, tokens = answer.get("guidance", ""), int(answer.get("runs", 0)), int(answer.get("tokens", 0))
-        has_more_to_read = acceptor and self.has_more_changes and not (guidance.strip() or runs or tokens)
+        to_sign = self._switched_on(answer) if signer else ()
+        has_more_to_read = acceptor and self.has_more_changes
+        signs_only_others = to_sign and all(each.is_a_finished_task for each in to_sign) and not acceptor
         return Request(
-            resume=not has_more_to_read,
+            resume=bool(guidance.strip() or runs or tokens) or not (has_more_to_read or signs_only_others),
+            task=self.result.task,
             guidance=guidance,
             runs=runs,
             tokens=tokens,
             sign_as=signer,
-            to_sign=self._switched_on(answer) if signer else (),
+            to_sign=to_sign,
             to_dismiss=tuple(test for name, test in self.dismissals.items() if signer and answer.get(name)),
             accept_as=acceptor,
             to_accept=self.shown if acceptor else (),
@@ -119,8 +122,13 @@ def needs_a_person(result: Result) -> bool:
     return result.outcome == "escalated" or (result.outcome in STOPS and can_rule)
 
 
-def for_help(context: Context, result: Result) -> Form:
-    """Build the form for a goal that has stopped, with the fields that apply to it."""
+def for_help(run: Run, result: Result) -> Form:
+    """Build the form for a goal that has stopped. That of a list shows the whole question of its first stopped task."""
+    with view_of(run, run.state.checklist.shown) as view:
+        return _for_help(view, result)
+
+
+def _for_help(context: Context, result: Result) -> Form:
     diffs, left_out = consent.changes_to_show(context, result.changes)
     switches = {f"sign_{files.digest(each.title, 8)}": each for each in _signable(context, result)}
     parts = [
@@ -142,19 +150,22 @@ def for_help(context: Context, result: Result) -> Form:
 
 def _signable(context: Context, result: Result) -> list[Signing]:
     """List the open sign-offs and the unsigned tasks."""
-    store, tree = context.store, result.tree or ""
-    task = store.tasks.get(checklist.of(store.cursor).current)
-    goal = task_goals.for_a_task(store.file, task, ()).goal if task else store.file.goal
+    whole_list = context.state.top
+    tree = result.tree or ""
     still_open = {row.id for row in result.requirements if row.status != "proved"}
-    found = [
-        Signing(each.id, tuple(each.statements), tree, each.required, f"Sign {each.id}", " · ".join(each.statements))
-        for each in goal.requirements
-        if each.statements and each.id in still_open
-    ]
-    for key, status in checklist.statuses(store.cursor, store.tasks).items():
+    found = []
+    for each in context.file.goal.requirements:
+        lacks_a_test = result.cause == "unsigned" and each.id in result.to_sign
+        statements = (*each.statements, *([NO_TEST_STATEMENT] if lacks_a_test else []))
+        if statements and each.id in still_open:
+            found.append(Signing(each.id, statements, tree, each.required, f"Sign {each.id}", " · ".join(statements)))
+    for key, status in checklist.statuses(whole_list.checklist, whole_list.tasks).items():
         if status == "unsigned":
-            task, why = store.tasks[key], checklist.of(store.cursor).records[key].no_test
-            found.append(Signing(TASK, (key,), tree, True, f"Sign task {task.id}", f"{task.title} · no test: {why}"))
+            task = whole_list.tasks[key]
+            about = f"{task.title} · no test: {whole_list.checklist.record(key).no_test}"
+            found.append(
+                Signing(TASK, (whole_list.task_statement(key),), tree, True, f"Sign task {task.id}", about, True)
+            )
     return found
 
 
@@ -163,7 +174,7 @@ def _in_brief(summary: str, content: str) -> str:
 
 
 def _dispute(context: Context, disputed: Disputed) -> str:
-    source = "\n".join(source_of(context.store.cursor.examination, [disputed.test]))
+    source = "\n".join(source_of(context.state.cursor.examination, [disputed.test]))
     parts = [f"**The examiner's test {escaped(disputed.test)} is disputed.**", text.fenced(text.safe(source))]
     sides = {
         "It fails with": disputed.failure,
@@ -184,7 +195,7 @@ def _changes(diffs: Sequence[tuple[Shown, str]], left_out: Sequence[Change], con
         parts.append(folded(summary, text.fenced(diff, "diff"), is_open=is_short))
     if left_out:
         paths = [word for change in left_out for word in ("--path", change.path)]
-        command = shlex.join(["donewhen", "accept", str(context.store.file.path), *paths])
+        command = shlex.join(["donewhen", "accept", str(context.state.file.path), *paths])
         parts.append(
             f"**This form has no room for {text.counted(len(left_out), 'more file')}, and does not accept "
             f"{'it' if len(left_out) == 1 else 'them'}:** {text.listing([code(c.path) for c in left_out], 10)}."
@@ -210,7 +221,7 @@ def _name_field(title: str, description: str) -> Schema:
 
 
 def _help_schema(context: Context, question: Question) -> Schema:
-    budget, fields = context.store.cursor.budget, dict[str, Schema]()
+    budget, fields = context.state.cursor.budget, dict[str, Schema]()
     if question.shown:
         fields["accept"] = _name_field("Accept as", "Your name, to accept the changes shown above.")
     for name, signing in question.switches.items():

@@ -2,8 +2,8 @@
 
 import contextlib
 import logging
+import re
 from collections.abc import Iterator
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
 from donewhen.errors import DonewhenError, UsageError
+from donewhen.flows.events import announce
 from donewhen.result import NotProved, Result
 from donewhen.state.prefect.api import open_api
 from donewhen.state.prefect.embedded import describe_failure
@@ -20,15 +21,12 @@ from donewhen.state.prefect.store import Store, store_of
 from donewhen.state.sites import open_site
 from donewhen.system import text
 from donewhen.system.observer import observer
-from donewhen.tasks.publish import announce, title_of
+from donewhen.tasks.publish import title_of
+from donewhen.tasks.step import NAMES, state_name
 
 FAULTS = (DonewhenError, OSError, httpx.HTTPError)
 """The errors that come from the user, the machine or the server, and not from a bug in donewhen."""
 
-_UI_ADJECTIVES = (
-    "Awesome Ergonomic Fantastic Generic Gorgeous Handcrafted Handmade Incredible Intelligent Licensed Practical "
-    "Refined Rustic Sleek Small Tasty Unbranded"
-)
 _GOING_ON = {
     "runs": "run it again with a higher total of `runs`",
     "tokens": "run it again with a higher total of `tokens`",
@@ -40,25 +38,22 @@ _GOING_ON = {
 def opened(goal: str, repo: str = "", ref: str = "") -> Iterator[Store]:
     """Open the goal's site and its state, and name the flow run for it."""
     observer().began(flow_run.id)
+    _log_each_ending_once()
     with contextlib.ExitStack() as stack:
         name = text.printable(Path(goal).stem) or "goal"  # for a goal that cannot be opened
         try:
             store = stack.enter_context(store_of(stack.enter_context(open_site(goal, repo, ref))))
             name = title_of(store)
         finally:
-            if is_made_up(flow_run.name):
+            if not _is_named_by_a_person():
                 with open_api() as api:
                     api.client.set_flow_run_name(flow_run.id, name)
         yield store
 
 
-def is_made_up(name: str) -> bool:
-    """Return whether Prefect made the name up: `brave-otter` on the server, or `Generic-Hare` in the UI's form."""
-    first, _, animal = name.partition("-")
-    if first in _UI_ADJECTIVES.split():
-        return animal.isalpha() and animal.istitle() and len(animal) <= 6
-    lists = [each for each in resources.files("coolname.data").iterdir() if each.name.endswith(".txt")]
-    return {first, animal} <= {word for each in lists for word in each.read_text("utf-8").split()}
+def _is_named_by_a_person() -> bool:
+    """Tell whether the flow run was given a name. Those that Prefect makes up are two words with a dash between."""
+    return not re.fullmatch(r"[^\W\d_]+-[^\W\d_]+", flow_run.name or "a-b")
 
 
 def cause_of(error: BaseException) -> str:
@@ -80,8 +75,8 @@ def final_state(result: Result, repo: str | None = None) -> State[Any]:
     return named_state(result)
 
 
-def named_state(result: Result) -> State[Any]:
-    name = result.outcome.title().replace("-", "")
+def named_state(result: Result, name: str | None = None) -> State[Any]:
+    name = name or state_name(result.outcome)
     message = result.reason
     if result.pending is not None:
         message += f" ({result.acknowledged} acknowledged, {result.pending} pending)"
@@ -92,10 +87,13 @@ def named_state(result: Result) -> State[Any]:
     return Failed(name=name, message=message, data=NotProved(result))
 
 
+def _log_each_ending_once() -> None:
+    for name in ("prefect.flow_runs", "prefect.task_runs", "prefect.engine"):
+        logging.getLogger(name).addFilter(_is_news)
+
+
 def _is_news(record: logging.LogRecord) -> bool:
-    """Filter out the traceback with which Prefect logs the Failed state of a deployed run a second time."""
-    return not (record.exc_info and isinstance(record.exc_info[1], NotProved))
-
-
-for _logger in ("prefect.flow_runs", "prefect.engine"):
-    logging.getLogger(_logger).addFilter(_is_news)
+    """Filter out the second time that Prefect logs one of our Failed states, as if it were an exception."""
+    if record.exc_info and isinstance(record.exc_info[1], NotProved):
+        return False
+    return getattr(record, "task_name", "") not in NAMES or "failed with state" not in str(record.msg)

@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from donewhen.options import MOST_JOBS
+
 
 def _shown(title: str, help: str) -> Any:
     return Field(description=help, json_schema_extra={"title": title})  # Prefect overwrites a plain `title`
@@ -34,3 +36,10 @@ Repo = Annotated[
 ]
 Ref = Annotated[_Text, _shown("Ref", "The repository's branch, tag or commit, if not its default branch.")]
 Base = Annotated[_Text, _shown("Base", "A revision, such as main. The merge base with it is the baseline.")]
+Resume = Annotated[bool, _shown("Resume", "Lift a stop, even with no guidance and no new budget.")]
+Task = Annotated[_Text, _shown("Task", "In a list, the id of the one task whose stop is to be lifted.")]
+Jobs = Annotated[
+    int,
+    Field(ge=1, le=MOST_JOBS),
+    _shown("Jobs", "How many tasks of a list may run at once. More than one needs a repository."),
+]

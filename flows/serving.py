@@ -1,4 +1,4 @@
-"""Serves the three deployments for one goal, with no checkout and no work pool."""
+"""Serves the deployments for one goal, with no checkout and no work pool."""
 
 import asyncio
 from typing import Any
@@ -8,7 +8,7 @@ from prefect.runner import Runner
 from prefect.types.entrypoint import EntrypointType
 
 from donewhen.errors import UsageError
-from donewhen.flows import completion_audit, drain_inbox, goal_loop
+from donewhen.flows import completion_audit, drain_inbox, goal_loop, list_task
 from donewhen.goal.load import GoalFile
 from donewhen.system import cancel
 
@@ -19,7 +19,8 @@ def deployments(file: GoalFile, audit_cron: str | None, drain_cron: str | None) 
         (completion_audit, "audit", audit_cron),
         (drain_inbox, "drain", drain_cron),
     ]
-    return [
+    for_tasks: Any = list_task.to_deployment("task", entrypoint_type=EntrypointType.MODULE_PATH)
+    return [for_tasks] + [
         flow.to_deployment(
             name,
             parameters={"goal": str(file.path)},

@@ -16,11 +16,11 @@ from prefect.runtime import flow_run
 from prefect.states import Suspended
 from pydantic import ConfigDict
 
+from donewhen.flows.events import announce
 from donewhen.flows.forms import Form, Question
 from donewhen.result import Result
 from donewhen.system import text
-from donewhen.tasks.admit import Request
-from donewhen.tasks.publish import announce
+from donewhen.tasks.request import Request
 from donewhen.tasks.step import say
 
 

@@ -1,1 +1,1 @@
-"""The steps of a flow. Each takes values and returns values: only a flow saves."""
+"""The steps of the loop: admit, act, gate, decide, publish and ship. They take and return values, and never save."""

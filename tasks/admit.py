@@ -1,57 +1,43 @@
 """Approval: nothing runs, and no state exists, until a person has approved the contract."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from donewhen.errors import ApprovalError
+from donewhen.goal import task_file
 from donewhen.goal.terms import differences
 from donewhen.proof.baseline.authorship import still_standing
 from donewhen.proof.baseline.baseline import Baseline, protect
 from donewhen.report.contract import blind_limits, contract
 from donewhen.report.markup import escaped
-from donewhen.result import Disputed
 from donewhen.state import processes
 from donewhen.state.loop.cursor import Cursor
 from donewhen.state.predecessors import predecessors
 from donewhen.system import files, text
 from donewhen.system.observer import observer
-from donewhen.tasks.consent import Shown, Signing
 from donewhen.tasks.context import Context
-from donewhen.tasks.step import warn
-from donewhen.workspace import backup
+from donewhen.tasks.request import Request
+from donewhen.tasks.step import Ending, step, warn
 
 
-@dataclass(frozen=True)
-class Request:
-    """What a person has asked of this run."""
-
-    approve: bool = False
-    amend: bool = False
-    resume: bool = False
-    guidance: str = ""
-    runs: int = 0
-    tokens: int = 0
-    sign_as: str = ""
-    to_sign: tuple[Signing, ...] = ()
-    to_dismiss: tuple[Disputed, ...] = ()
-    accept_as: str = ""
-    to_accept: tuple[Shown, ...] = ()
-    approved_key: str = ""
-    """The key of the contract that a form showed, which is the only one that they approved."""
-    answered: bool = False
-    """Whether the request comes from a form, and not from the run's parameters."""
+def _ending(has_approved: bool) -> Ending:
+    return Ending("Approved" if has_approved else "Admitted")
 
 
-def admit(context: Context, baseline: Baseline | None, cursor: Cursor, request: Request) -> bool:
+@step(title=lambda *arguments: "admit", ending=_ending)
+def admit(context: Context, request: Request, list_changes: Sequence[str] = ()) -> bool:
     """Return whether a person has just approved a new or changed goal. Raise if such an approval is lacking."""
+    cursor = context.state.cursor
+    baseline = context.baseline if context.state.baseline else None
     if baseline is None:
         _admit_new(context, cursor, request)
         return True
-    goal, workspace = context.store.file.goal, context.workspace
+    goal = context.state.file.goal
+    workspace = context.workspace
     drift = baseline.compare(workspace, workspace.survey()).drift
     theirs = sorted(path for path, now in drift.items() if cursor.drift.get(path, "") != now)
     theirs = [path for path in theirs if not baseline.accepted_by(workspace.root, path)]
     reworded = cursor.contract.meaning != goal.meaning
-    if not (theirs or reworded):
+    if not (theirs or reworded or list_changes):
         return False
 
     changes = []
@@ -60,6 +46,8 @@ def admit(context: Context, baseline: Baseline | None, cursor: Cursor, request: 
         changes.append(f"the goal file has changed ({said})" if said else "the goal file has changed")
     if paths := [path for path in theirs if path != baseline.protected.goal_path]:
         changes.append(f"protected paths have changed ({text.listing(paths, 12)})")
+    if list_changes and not reworded:
+        changes.append(f"the task list has changed ({text.safe(text.listing(list(list_changes), 12))})")
     changed = " and ".join(changes) or "the goal file has moved"
     standing = agents_work(context, baseline, cursor)
     if mixed := [path for path in standing if path in theirs or (reworded and path == baseline.protected.goal_path)]:
@@ -73,7 +61,7 @@ def admit(context: Context, baseline: Baseline | None, cursor: Cursor, request: 
 
 def _admit_new(context: Context, cursor: Cursor, request: Request) -> None:
     goal = context.file.goal
-    earlier = predecessors(context.store, context.workspace) if context.site.lasts else []
+    earlier = predecessors(context.state, context.workspace) if context.site.lasts else []
     inherited = "; ".join(f"the agent of the unfinished goal {p.goal} changed {text.listing(p.paths)}" for p in earlier)
     if request.approve and not inherited:
         if goal.limits.cost or "tokens" in goal.limits.model_fields_set:
@@ -91,10 +79,9 @@ def _admit_new(context: Context, cursor: Cursor, request: Request) -> None:
 def _contract(context: Context, cursor: Cursor, news: str) -> tuple[str, str]:
     """Return the contract as Markdown, and a key that changes whenever what is to be approved does."""
     protection = protect(context.file, context.workspace, context.workspace.survey())
-    file = context.store.file
-    key = files.digest(
-        [file.goal.meaning, protection.digests if news or file.goal.tasks else None, cursor.requests.lifts]
-    )
+    file = context.state.file
+    tasks = task_file.read_tasks(file) if file.goal.tasks else None
+    key = files.digest([file.goal.meaning, protection.digests if news else None, tasks, cursor.requests.lifts])
     shown = contract(file, protection)
     return f"**Note: {escaped(news)}.**\n\n{shown}" if news else shown, key
 
@@ -102,7 +89,7 @@ def _contract(context: Context, cursor: Cursor, news: str) -> tuple[str, str]:
 def agents_work(context: Context, baseline: Baseline, cursor: Cursor) -> list[str]:
     """List the protected paths and tests that hold what an action did. A person may build on what was proved."""
     standing = still_standing(context.workspace, baseline, cursor.drift, cursor.commit)
-    paths = [path for path, only_that in standing.items() if only_that or cursor.standing.outcome != "proved"]
+    paths = [path for path, only_that in standing.items() if only_that or cursor.decision.outcome != "proved"]
     return [path for path in paths if not baseline.accepted_by(context.file.root, path)]
 
 
@@ -116,18 +103,10 @@ def not_to_take_in(context: Context, baseline: Baseline, cursor: Cursor) -> set[
     return paths - {baseline.protected.goal_path}
 
 
-def secure(context: Context, baseline: Baseline) -> None:
-    """Back the baseline up, so that nothing done in the workspace can lose it. A clone's is on the remote already."""
-    if context.site.lasts:
-        context.store.note_whereabouts()
-        context.store.note_filters(context.workspace)
-        backup.keep(context.workspace, baseline.commit)
-
-
 def warn_of_neighbours(context: Context) -> None:
-    store = context.store
+    state = context.state
     if not context.site.is_users_folder:
         return
-    others = {record.name.split("-")[1] for record in store.source.find(f"-{store.whereabouts[1]}-")} - {store.key}
-    if any(processes.is_live(claim) for key in others for claim in store.source.find(f"donewhen-{key}-claim-")):
+    others = {record.name.split("-")[1] for record in state.source.find(f"-{state.whereabouts[1]}-")} - {state.key}
+    if any(processes.is_live(claim) for key in others for claim in state.source.find(f"donewhen-{key}-claim-")):
         warn("another goal is running in this folder, and each will see the other's edits. `run --branch` avoids that")

@@ -1,7 +1,6 @@
 """What a person consents to in a form: the changes that they were shown, and the sign-offs that they switched on."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from donewhen.proof.baseline import submodules
 from donewhen.proof.baseline.baseline import Baseline
@@ -9,31 +8,11 @@ from donewhen.proof.patch import LARGEST_FILE, patch
 from donewhen.result import Change
 from donewhen.system import files, text
 from donewhen.tasks.context import Context
+from donewhen.tasks.request import Shown
 from donewhen.tasks.step import warn
 from donewhen.workspace.workspace import Workspace
 
 MOST_FILES, MOST_CHARACTERS = 200, 500_000
-
-
-@dataclass(frozen=True)
-class Shown:
-    """A change whose whole diff a form has shown."""
-
-    change: Change
-    digest: str
-    """The digest of its content at that time."""
-
-
-@dataclass(frozen=True)
-class Signing:
-    """A sign-off or a task that a form offers to sign."""
-
-    requirement: str
-    statements: tuple[str, ...]
-    tree: str
-    is_required: bool
-    title: str
-    description: str
 
 
 def changes_to_show(context: Context, changes: Iterable[Change]) -> tuple[list[tuple[Shown, str]], list[Change]]:

@@ -1,99 +1,99 @@
-"""What a run leaves for people and automations: reports, artifacts and events."""
+"""Tells people of each audit: in the terminal, in the reports and in Prefect's artifacts."""
 
 import contextlib
-import contextvars
-import functools
 import re
-import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from uuid import UUID
+from collections.abc import Sequence
 
 import httpx
-from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
-from prefect.client.schemas.actions import ArtifactCreate
-from prefect.events import emit_event
+from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
+from prefect.client.schemas.filters import (
+    ArtifactFilter,
+    ArtifactFilterKey,
+    ArtifactFilterType,
+    FlowRunFilter,
+    FlowRunFilterId,
+)
+from prefect.context import SyncClientContext
 from prefect.runtime import flow_run
 
 from donewhen.agents.action import Action
-from donewhen.errors import BusyError, UsageError
+from donewhen.errors import UsageError
 from donewhen.goal import document
 from donewhen.goal.load import STATE_KEY, GoalFile
-from donewhen.goal.model import ACTION, EXAMINATION, PROTECTED_FILES, Goal
+from donewhen.goal.model import EXAMINATION, Goal
 from donewhen.proof.rows import Audit
 from donewhen.report import folder, markdown
 from donewhen.report.beats import as_markdown, heading
 from donewhen.report.markup import escaped
 from donewhen.result import Result
-from donewhen.state import records
-from donewhen.state.loop.cursor import Beat, Cursor
-from donewhen.state.prefect.store import Store
+from donewhen.state.loop import checklist
+from donewhen.state.loop.cursor import Beat, Cursor, Next
+from donewhen.state.reader import Reader
 from donewhen.system import files, text
 from donewhen.tasks.context import Context
-from donewhen.tasks.step import say, warn
+from donewhen.tasks.step import Ending, say, step, warn
 from donewhen.workspace.git import GitError
 from donewhen.workspace.history import patch_to_read
 
 
-class Publisher(contextlib.ExitStack):
-    """Tells people of each audit of one loop. On its way out it waits for the artifacts that are still being sent."""
-
-    def __init__(self, context: Context) -> None:
-        super().__init__()
-        self._context, self._progress = context, _Progress()
-        self._sender = self.enter_context(ThreadPoolExecutor(1))
-        self._unsent: list[Callable[[], None]] = []
-        self.callback(self.send_beats)
-
-    def publish(self, stage: str, cursor: Cursor, audit: Audit, action: Action | None) -> None:
-        """Publish one audit. `action` is given if the audit ends that action's beat."""
-        context = self._context
-        _publish_findings(context, stage, cursor, audit)
-        if action:
-            folder.write_beats_audit(context.file, cursor.beat_number, audit)
-            if cursor.beats[-1].broke:
-                warn(f"{stage} {cursor.beats[-1].broke}")
-            self._unsent.append(functools.partial(_publish_beat, context, cursor.beats[-1], action, audit))
-        self._progress.update(cursor.result())
-        if cursor.decision.outcome != "running":
-            result = cursor.result().but(outcome=cursor.decision.outcome, reason=cursor.decision.reason)
-            publish_audit(context.store, context.file.goal, result, audit, cursor.beats)
-
-    def send_beats(self) -> None:
-        """Send the beats' artifacts from a thread. Call it after a save, since SQLite takes one write at a time."""
-        while self._unsent:  # without our settings, a thread would start a server of its own
-            self._sender.submit(contextvars.copy_context().run, self._unsent.pop(0))
+@step(title=lambda context, stage, cursor, audit, action: f"{stage} · publish", ending=lambda _: Ending("Published"))
+def publish(context: Context, stage: str, cursor: Cursor, audit: Audit, action: Action | None) -> None:
+    """Publish one audit. `action` is given if the audit ends that action's beat."""
+    result = cursor.result()
+    folder.write_reports(context.file, result, audit, cursor.beats, with_cursor=True)
+    files.write_whole(folder.made(context.state.top.file) / STATE_KEY, context.state.top.key)
+    _say_what_is_open(context, stage, audit)
+    if action:
+        folder.write_beats_audit(context.file, cursor.beat_number, audit)
+        if cursor.beats[-1].broke:
+            warn(f"{stage} {cursor.beats[-1].broke}")
+    if context.file.goal.examiner and not context.task and not audit.open:
+        folder.write_examination(context.file, {"": audit.examination})
+    try:
+        _publish_artifacts(context, cursor, audit, action)
+    except httpx.HTTPError as error:  # a card in the UI is not worth a beat
+        warn(f"an artifact could not be sent to Prefect: {error}")
 
 
-class _Progress:
-    """A progress bar that shows how many of the goal's own required rows are proved."""
-
-    def __init__(self) -> None:
-        self._id: UUID | None = None
-        self._share: float | None = None
-
-    def update(self, result: Result) -> None:
-        required = [row for row in result.requirements if row.required and row.id not in (ACTION, PROTECTED_FILES)]
-        proved = sum(row.status == "proved" for row in required)
-        share, description = (
-            100 * proved / max(len(required), 1),
-            f"{proved} of {len(required)} required requirements proved",
-        )
-        with contextlib.suppress(httpx.HTTPError):  # not worth a beat
-            if self._id is None:
-                self._id = create_progress_artifact(share, description=description, _sync=True)  # type: ignore[call-arg,assignment]
-            elif share != self._share:
-                update_progress_artifact(self._id, share, description=description, _sync=True)  # type: ignore[call-arg]
-            self._share = share
-
-
-def _publish_findings(context: Context, stage: str, cursor: Cursor, audit: Audit) -> None:
-    folder.write_reports(context.file, cursor.result(), audit, cursor.beats, with_cursor=True)
-    files.write_whole(context.file.reports / STATE_KEY, context.store.key)
-    shown = audit.public(context.file.goal) if context.store.may_be_agent else audit
+def _say_what_is_open(context: Context, stage: str, audit: Audit) -> None:
+    shown = audit.public(context.file.goal) if context.state.may_be_agent else audit
     rows = [row for row in shown.open if (row.id, row.status) != (EXAMINATION, "missing")] or shown.open
     found = text.listing([f"{row.id} {row.status} ({text.head(row.evidence, 120)})" for row in rows], 3)
-    say(f"{stage} · {found or 'all proved'}")
+    say(f"{stage} · {found or ('the checks pass' if context.in_list.when_all_holds else 'all proved')}")
+
+
+def _publish_artifacts(context: Context, cursor: Cursor, audit: Audit, action: Action | None) -> None:
+    if action:
+        _publish_beat(context, cursor.beats[-1], action, audit)
+    if cursor.checklist:  # `publish_list` speaks for the whole list
+        return
+    required = [row for row in audit.rows if row.requirement.required and (row.is_users or row.is_open)]
+    show_progress(len(required) - len(audit.open), len(required), "required requirements")
+    if cursor.decision.next_step is not Next.RETRY:
+        key = artifact_key("audit", context.state)
+        publish_audit(key, context.file.goal, _as_named(context, cursor.result()), audit, cursor.beats)
+
+
+def _as_named(context: Context, result: Result) -> Result:
+    return result.but(goal=f"{result.goal} · task {context.task.id}") if context.task else result
+
+
+def show_progress(proved: int, total: int, what: str) -> None:
+    """Bring this flow run's progress bar up to date."""
+    _set_card("progress", None, 100 * proved / max(total, 1), f"{proved} of {total} {what} proved")
+
+
+def _set_card(kind: str, key: str | None, data: object, description: str) -> None:
+    """Give this flow run an artifact, or update the one that it has from before it was suspended."""
+    of_this_run = FlowRunFilter(id=FlowRunFilterId(any_=[flow_run.id]))
+    alike = ArtifactFilter(type=ArtifactFilterType(any_=[kind]), key=ArtifactFilterKey(any_=[key]) if key else None)
+    with SyncClientContext.get_or_create() as prefect:
+        for found in prefect.client.read_artifacts(artifact_filter=alike, flow_run_filter=of_this_run, limit=1):
+            if (found.data, found.description) != (data, description):
+                prefect.client.update_artifact(found.id, ArtifactUpdate(data=data, description=description))
+            return
+        new = ArtifactCreate(type=kind, key=key, description=description, data=data, flow_run_id=flow_run.id)
+        prefect.client.create_artifact(new)
 
 
 def _has_own_id(file: GoalFile) -> bool:
@@ -105,9 +105,9 @@ def _has_own_id(file: GoalFile) -> bool:
         return False
 
 
-def title_of(store: Store) -> str:
+def title_of(state: Reader) -> str:
     """Return the goal's name in Prefect. It includes the project where the id alone would not tell goals apart."""
-    file, repo = store.file, text.without_credentials(store.site.repo)
+    file, repo = state.file, text.without_credentials(state.site.repo)
     if repo:
         return f"{file.goal.id} · {repo.rstrip('/').rpartition('/')[2]}"
     if _has_own_id(file):
@@ -115,9 +115,11 @@ def title_of(store: Store) -> str:
     return f"{file.goal.id} · {text.printable((file.users_folder or file.root).name)}"
 
 
-def artifact_key(kind: str, store: Store) -> str:
+def artifact_key(kind: str, state: Reader) -> str:
     """Return the key under which the UI groups a goal's artifacts of one kind."""
-    name = store.file.goal.id if _has_own_id(store.file) else f"{title_of(store)} {store.key[:6]}"
+    name = state.file.goal.id if _has_own_id(state.file) else f"{title_of(state)} {state.key[:6]}"
+    if state.task_key in state.tasks:
+        name += f" task {state.tasks[state.task_key].id}"
     return f"{kind}-{re.sub('[^a-z0-9]+', '-', name.lower()).strip('-') or files.digest(name)}"
 
 
@@ -130,85 +132,27 @@ def _publish_beat(context: Context, beat: Beat, action: Action, audit: Audit) ->
             patch = patch_to_read(context.workspace, action.started_on, action.ended_on or audit.tree.whole)
     artifact = ArtifactCreate(
         type="markdown",
-        key=artifact_key(f"beat-{beat.number}", context.store),
+        key=artifact_key(f"beat-{beat.number}", context.state),
         description=escaped(f"{heading(beat)} · {audit.verdict}"),
         data=as_markdown(beat, action, audit, patch),
         flow_run_id=flow_run.id,
     )
-    context.store.api.client.create_artifact(artifact)
+    with SyncClientContext.get_or_create() as prefect:
+        prefect.client.create_artifact(artifact)
 
 
-def publish_audit(store: Store, goal: Goal, result: Result, audit: Audit, beats: Sequence[Beat] = ()) -> None:
-    key = artifact_key("audit", store)
+def publish_audit(key: str, goal: Goal, result: Result, audit: Audit, beats: Sequence[Beat] = ()) -> None:
     report = markdown.audit_report(goal, result, audit, beats)
-    create_markdown_artifact(report, key=key, description=f"{escaped(goal.id)}: {result.outcome}")
+    _set_card("markdown", key, report, f"{escaped(result.goal)}: {result.outcome}")
 
 
-def publish_list(context: Context, result: Result, audit: Audit | None) -> None:
-    """Report on a whole task list. `audit` is that of the last tree, if the list has come so far."""
-    file, beats = context.store.file, context.store.cursor.beats
-    report = markdown.list_report(file.goal, result, beats)
-    if audit:
-        folder.write_reports(context.file, result, audit, beats, with_cursor=True)
-    folder.write_list_report(file, result, report)
-    description = f"{escaped(file.goal.id)}: {result.outcome}"
-    create_markdown_artifact(report, key=artifact_key("tasks", context.store), description=description)
-
-
-def _labels(result: Result, repo: str | None) -> dict[str, str]:
-    return {
-        "prefect.resource.id": f"donewhen.goal.{result.goal}",
-        "prefect.resource.name": result.goal,
-        "goal": result.goal,
-        "repo": text.without_credentials(repo or ""),
-    }
-
-
-def announce(result: Result, repo: str | None, event: str = "") -> None:
-    payload = result.model_dump(include={"outcome", "reason", "iteration", "tokens", "cost_usd", "tree"})
-    emit_event(f"donewhen.goal.{event or result.outcome}", _labels(result, repo), payload=payload)
-
-
-def _proofs_of_the_loop(store: Store, ref: str | None) -> tuple[str, dict[str, dict[str, str | None]]]:
-    """If the loop has proved the goal, return a digest of that proof, and when and where each row was proved."""
-    goal, cursor, saves = store.file.goal, store.cursor, store.find("cursor-")
-    # A worker proves its branch, not every ref. A drain's proof is of one snapshot.
-    proves_the_same = (store.site.lasts or ref == f"donewhen/{goal.id}") and not goal.inbox
-    if not (saves and proves_the_same and cursor.standing.outcome == "proved"):
-        return "", {}
-    at = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(time.time() - saves[-1].age))
-    proved = [row.id for row in cursor.last_audit.requirements if row.status == "proved"]
-    proof = {"last_proved_at": at, "last_proved_tree": cursor.last_audit.tree}
-    return files.digest([cursor.last_audit.tree, cursor.beat_number]), {id: dict(proof) for id in proved}
-
-
-def announce_regressions(store: Store, result: Result, repo: str | None, ref: str | None) -> Result:
-    """Emit an event for each requirement that has stopped being proved.
-
-    Return the result with a reason that says since when each is broken, and on which tree it was last proved.
-    """
-    prefix, now = store.name(f"statuses-{files.digest(ref, 8)}-"), text.now()
-    last, parts = records.latest(store.api, prefix)
-    before, proofs, notes = parts.get("statuses", {}), parts.get("proofs", {}), []
-    loop, loops_proofs = _proofs_of_the_loop(store, ref)
-    if loop != parts.get("loop", ""):  # the loop's proof is newer than the last audit
-        before, proofs = before | dict.fromkeys(loops_proofs, "proved"), proofs | loops_proofs
-    for row in result.requirements:
-        if row.status == "proved":
-            proofs[row.id] = {"last_proved_at": now, "last_proved_tree": result.tree}
-        elif proof := proofs.get(row.id):
-            since, tree = proof.setdefault("since", now), proof["last_proved_tree"][:10]
-            at = proof["last_proved_at"]
-            notes.append(f"{row.id} has been broken since {since}, and was last proved on the tree {tree} at {at}")
-    told = result.but(reason="; ".join([result.reason, *notes[:5]]))
-    statuses = {row.id: row.status for row in result.requirements}
-    try:
-        store.api.save(prefix, last, statuses=statuses, proofs=proofs, loop=loop)
-    except BusyError:  # an audit that ran at the same time has announced them
-        return told
-    for row in result.requirements:
-        if before.get(row.id) == "proved" and row.status != "proved":
-            labels = _labels(result, repo) | {"requirement": row.id, "status": row.status}
-            payload = {"evidence": row.evidence, **proofs.get(row.id, {})}
-            emit_event("donewhen.requirement.regressed", labels, payload=payload)
-    return told
+@step(title=lambda context, result, beats: "publish the list", ending=lambda _: Ending("Published"))
+def publish_list(context: Context, result: Result, beats: Sequence[Beat]) -> None:
+    """Report on a whole task list. `beats` are those of all its tasks."""
+    state = context.state
+    report = markdown.list_report(state.file.goal, result, beats)
+    last = state.of_task(state.checklist.shown) if state.checklist.shown else state
+    folder.write_list_report(state.file, result, report, last.reports)
+    if state.examinations:
+        folder.write_examination(state.file, checklist.by_id(state.examinations, state.tasks))
+    _set_card("markdown", artifact_key("tasks", state), report, f"{escaped(result.goal)}: {result.outcome}")

@@ -2,14 +2,15 @@
 
 import shlex
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from donewhen.goal import confinement, task_goals
+from donewhen.goal import confinement, task_file, task_goals
 from donewhen.goal.model import EXAMINATION, PROTECTED_FILES
 from donewhen.proof.approval import from_revision
 from donewhen.proof.audit import audit
 from donewhen.proof.baseline.baseline import Baseline
+from donewhen.proof.examination import Examination
 from donewhen.proof.options import AuditOptions, Gate
 from donewhen.proof.rows import Audit, Finding, Row
 from donewhen.report import folder
@@ -26,12 +27,17 @@ def report_only(state: Reader, base: str | None, gate: Gate, *, accept: Sequence
     file = state.file
     if not base:
         state.load()
-    outcome = state.outcome() if base else state.cursor.standing.outcome
+    if state.cursor.checklist and state.baseline:
+        state.refresh_tasks(is_running=False)
+    outcome = state.outcome() if base else state.cursor.decision.outcome
     with state.workspace() as workspace, state.site.subject(workspace.read_only(), outcome) as subject:
-        subject = _for_a_list(state, subject, base) if file.goal.tasks else subject
-        baseline = _baseline(state, subject, base)
+        audited = state
+        earlier: Mapping[str, Examination] = {}
+        if file.goal.tasks:
+            audited, subject, earlier = _for_a_list(state, subject, base)
+        baseline = _baseline(audited, subject, base)
         baseline = baseline and replace(baseline, accepted_globs=tuple(accept))
-        report = audit_of(state, subject, baseline, gate, asks_the_examiner=bool(base))
+        report = audit_of(audited, subject, baseline, gate, earlier, asks_the_examiner=bool(base))
     report = _for_a_maintainer(report, base, accept)
     result = Result(
         goal=file.goal.id,
@@ -57,40 +63,54 @@ def report_only(state: Reader, base: str | None, gate: Gate, *, accept: Sequence
 
 
 def audit_of(
-    state: Reader, subject: Subject, baseline: Baseline | None, gate: Gate, *, asks_the_examiner: bool = False
+    state: Reader,
+    subject: Subject,
+    baseline: Baseline | None,
+    gate: Gate,
+    earlier: Mapping[str, Examination],
+    *,
+    asks_the_examiner: bool = False,
 ) -> Audit:
+    """Audit the subject with what the state remembers. `earlier` are more examinations that must hold."""
     cursor = state.cursor
     env = {**subject.env, **state.variables(cursor.effort.iteration, uuid.uuid4().hex)}
     known = AuditOptions(
         env, state.signature, gate, lambda step: observer().show(f"audit · {step}"), cursor.effort.failed_on
     )
     known = replace(known, opinions=cursor.opinions, allowance=cursor.allowance, examination=cursor.examination)
-    file = subject.file
+    last = cursor.last_action
+    no_test = last.no_test if last and (state.task_key or task_goals.demands_a_test(subject.file.goal)) else None
+    known = replace(known, earlier_examinations=earlier, no_test=no_test or "")
+    file = task_goals.without_its_change(subject.file) if state.task_key and no_test else subject.file
     if not asks_the_examiner and checkout.landed(state.file):  # its tests went with the goal's state
         file = replace(file, goal=file.goal.but(examiner=None))
     return audit(file, subject.workspace, baseline, replace(known, asks_the_examiner=asks_the_examiner))
 
 
-def _for_a_list(state: Reader, subject: Subject, base: str | None) -> Subject:
-    """Judge the task at hand if there is one, and otherwise what must hold once the tasks are done."""
-    task, done = state.tasks.get(checklist.of(state.cursor).current), checklist.done_ids(state.cursor, state.tasks)
-    if task and not subject.base:
-        return replace(subject, file=task_goals.for_a_task(subject.file, task, done))
-    all_ids = [inline.id for inline in subject.file.goal.inline_tasks]
-    file = task_goals.for_the_last_tree(subject.file, done if state.baseline else all_ids)
-    if base or subject.base:  # donewhen's own ticks differ from that base too
-        file = replace(file, goal=file.goal.but(protect=subject.file.goal.protect))
-    return replace(subject, file=file)
+def _for_a_list(state: Reader, subject: Subject, base: str | None) -> tuple[Reader, Subject, dict[str, Examination]]:
+    """Choose what to judge: the task whose work is in the tree, or else what must hold for the finished ones."""
+    done = {key: state.tasks[key] for key in checklist.done(state.checklist, state.tasks)}
+    ids = [task.id for task in (done.values() if state.baseline else subject.file.goal.inline_tasks)]
+    earlier = checklist.by_id(state.examinations, done)
+    key = state.checklist.occupant
+    if key in state.tasks and not subject.base and (task := state.of_task(key)).baseline and not task.cursor.aside:
+        at_hand = task_file.as_written(subject.file, key, state.tasks[key])
+        env = {**subject.env, "DONEWHEN_TASK": at_hand.id}
+        return task, replace(subject, file=task_goals.for_a_task(subject.file, key, at_hand, ids), env=env), earlier
+    return state, replace(subject, file=task_goals.for_the_last_tree(subject.file, ids)), earlier
 
 
 def _with_its_tasks(state: Reader, subject: Subject, result: Result, base: str | None) -> Result:
-    """Only a run can prove a task, so an audit never calls a list proved that a run has not finished."""
+    """Add a list's tasks to the result. Only a run can prove a task, so one that is unfinished holds the list open."""
     if base or checkout.landed(state.file):
         return result.but(reason=f"{result.reason}; the tasks themselves were not judged")
-    cursor, tasks = state.cursor, state.tasks or task_goals.by_key(task_goals.read_tasks(subject.file))
-    result = result.but(tasks=checklist.results(cursor, tasks))
+    result = checklist.with_its_tasks(
+        result, replace(state.checklist, shown=""), state.tasks or task_file.read_tasks(subject.file)
+    )
     if left := [task.id for task in result.tasks if task.status not in ("proved", "ticked")]:
-        return result.but(outcome="unproved", reason=f"task {text.listing(left)} is not proved; {result.reason}")
+        return result.but(
+            outcome="unproved", basis=None, reason=f"task {text.listing(left)} is not proved; {result.reason}"
+        )
     return result
 
 

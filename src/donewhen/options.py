@@ -25,6 +25,8 @@ from pydantic import (
     model_validator,
 )
 
+MOST_JOBS = 64
+
 
 class OptionError(ValueError):
     """A fault below the value being validated, at the keys `at`, so that the message can give its line."""

@@ -42,6 +42,9 @@ Cause = Literal[
     "unsigned",
     "dispute",
     "examiner",
+    "red",
+    "agent",
+    "merge",
 ]
 """What lies behind an outcome, where that decides how to go on."""
 
@@ -73,6 +76,15 @@ class Change(Value):
 TaskStatus = Literal["proved", "ticked", "unsigned", "stopped", "open"]
 
 
+class Disputed(Value):
+    """A failing test of the examiner's that the agent calls unfair, and that the examiner has kept."""
+
+    test: str
+    failure: str
+    agent: str
+    examiner: str
+
+
 class TaskResult(Value):
     id: str
     title: str
@@ -81,17 +93,11 @@ class TaskResult(Value):
     reason: str = ""
     """Why it has stopped, why no test can show it, or what it waits for."""
     cause: Cause = Field("", exclude=True)
+    to_accept: list[str] = Field([], exclude=True)
+    disputed: list[Disputed] = Field([], exclude=True)
+    to_sign: list[str] = Field([], exclude=True)
     beats: int = 0
     tokens: int | None = None
-
-
-class Disputed(Value):
-    """A failing test of the examiner's that the agent calls unfair, and that the examiner has kept."""
-
-    test: str
-    failure: str
-    agent: str
-    examiner: str
 
 
 class Result(Value):
@@ -119,6 +125,10 @@ class Result(Value):
     cause: Cause = Field("", exclude=True)
     patch: str = Field("", exclude=True)
     """Of the changes that need a person."""
+    to_sign: list[str] = Field([], exclude=True)
+    """The requirements that wait for a signature."""
+    task: str = ""
+    """In a list that has stopped, the task that `requirements`, `changes` and `disputed` are about."""
 
     @property
     def to_accept(self) -> list[str]:
@@ -130,7 +140,7 @@ class Result(Value):
     @model_serializer(mode="wrap")
     def _only_what_applies(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         left_out = ["acknowledged", "pending"] if self.acknowledged is None else []
-        left_out += [name for name in ("tasks", "disputed") if not getattr(self, name)]
+        left_out += [name for name in ("tasks", "disputed", "task") if not getattr(self, name)]
         return {name: value for name, value in dump(self).items() if name not in left_out}
 
 

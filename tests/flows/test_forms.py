@@ -16,8 +16,8 @@ from donewhen.result import Result, TaskResult
 from donewhen.state.loop.cursor import Cursor, Decision
 from donewhen.state.loop.evidence import absorb
 from donewhen.tasks import consent
-from donewhen.tasks.admit import Request
 from donewhen.tasks.context import Context
+from donewhen.tasks.request import Request
 
 WROTE = {"file": "out"}
 
@@ -26,7 +26,7 @@ def stopped(goal, script, outcome="stalled"):
     """Return the context of an approved goal that has stopped after an agent ran `script`."""
     reader = goal.project.reader()
     cursor, _ = absorb(Cursor.new(goal.file.goal), goal.after(script), goal.file.goal)
-    reader.baseline, reader.cursor = goal.baseline, cursor.decided(Decision(outcome, "it is stuck"))
+    reader.baseline, reader.cursor = goal.baseline, cursor.with_decision(Decision(outcome, "it is stuck"))
     return Context(goal.file, reader, goal.workspace)
 
 

@@ -3,11 +3,12 @@
 import pytest
 
 from donewhen.agents.action import Action
+from donewhen.flows.events import announce_regressions
 from donewhen.report.beats import LONGEST_PATCH, as_markdown
 from donewhen.report.markup import escaped
 from donewhen.result import RequirementResult, Result
 from donewhen.state.loop.cursor import Beat
-from donewhen.tasks.publish import announce_regressions, artifact_key
+from donewhen.tasks.publish import artifact_key
 from support import Project, ended
 
 

@@ -74,7 +74,7 @@ def test_fields_of_a_later_release_survive_a_save():
     stored = from_format_1(STOPPED["cursor"]) | {"later": [1]}
     for part in (stored["effort"], stored["contract"], stored["requests"], stored["beats"][0]):
         part["later"] = {"a": 1}
-    saved = Cursor.read(stored).lifted("run").resumed("advice", 3, 0).took(1).dump()
+    saved = Cursor.read(stored).lift_stop("run").resume("advice", 3, 0).add_time(1).dump()
     assert saved["later"] == [1]
     assert [saved[name]["later"] for name in ("effort", "contract", "requests")] == [{"a": 1}] * 3
     assert saved["beats"][0]["later"] == {"a": 1}

@@ -66,16 +66,18 @@ def run_agent(
     prompt: Path,
     setting: Setting,
     *,
+    logs: Path | None = None,
     record: str | None = None,
     time_left: float = float("inf"),
     marker: str | None = None,
     watch: Callable[[Action, str], str | None] = lambda action, activity: None,
 ) -> Action:
-    """Run the agent on the prompt, and return `action` with what happened. The logs are written beside the prompt.
+    """Run the agent on the prompt, and return `action` with what happened. `logs` is by default the prompt's folder.
 
     `watch` gets the action so far and the agent's activity several times a second, and returns a limit once it is
     crossed.
     """
+    logs = logs or prompt.parent
     started, over_since = time.monotonic(), None
     ending, said, idle = Ending(record), Log(), IdleClock(agent.idle, setting.place.root)
 
@@ -113,7 +115,7 @@ def run_agent(
             return session.trouble.cause
         return _IDLE if idle.has_run_out() else None
 
-    out, err = Log(prompt.with_name("stdout.log")), Log(prompt.with_name("stderr.log"))
+    out, err = Log(logs / "stdout.log"), Log(logs / "stderr.log")
     lines, error_lines, ended = Lines(session.read, session.longest_line), Lines(session.read_stderr), None
     try:
         with contextlib.closing(out), contextlib.closing(err):
@@ -136,7 +138,7 @@ def run_agent(
         said.close()
         last_message = message.whole(said)
         with contextlib.suppress(OSError):  # like the logs, it is only a copy for people
-            files.write_whole(prompt.with_name(MESSAGE_FILE), last_message)
+            files.write_whole(logs / MESSAGE_FILE, last_message)
         watch(so_far(), session.activity)
 
     session.look_for_refused_write(f"{last_message}\n{stderr}")

@@ -14,7 +14,7 @@ _GROUPS = {
     "Follow and steer it": [
         *("state.status", "history.log", "history.diff", "steering.tell", "steering.stop", "listing.list_goals")
     ],
-    "Answer it": ["accept.accept", "state.signoff", "history.restore", "state.reset"],
+    "Answer it": ["accept.accept", "signoff.signoff", "history.restore", "state.reset"],
     "Ship it": ["audit.audit", "land.land"],
 }
 """Each command, as its module and its function."""

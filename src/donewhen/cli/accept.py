@@ -1,11 +1,11 @@
 """`donewhen accept`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from donewhen.cli.arguments import GOAL, GoalPath, Yes
+from donewhen.cli.arguments import GOAL, GoalPath, Task, Yes
 from donewhen.cli.connection import open_store
 from donewhen.cli.outcome import ask
 from donewhen.errors import UsageError
@@ -14,8 +14,13 @@ from donewhen.proof.examination import Examination, is_named, source_of
 from donewhen.proof.patch import patch
 from donewhen.report.terminal import Terminal, as_argument, print_dispute, print_patch
 from donewhen.result import Disputed
+from donewhen.state.loop.cursor import Decision
+from donewhen.state.reader import Reader
 from donewhen.state.sites import site_of
 from donewhen.system import files, text
+
+if TYPE_CHECKING:
+    from donewhen.flows.run import Run
 
 
 def accept(
@@ -26,34 +31,72 @@ def accept(
     test: Annotated[
         list[str] | None, Parameter(help="A failing test of the examiner's, which is to be dismissed.")
     ] = None,
+    task: Task = "",
     yes: Yes = False,
 ) -> None:
     """Accept changes to tests as they stand now, or dismiss a test of the examiner's. It lifts the stop."""
     if not (path or test):
         raise UsageError("give --path PATH or --test NAME")
-    site, terminal = site_of(load(goal)), Terminal()
-    file = site.file
-    with open_store(site) as store:
+    terminal = Terminal()
+    with open_store(site_of(load(goal))) as store:
+        from donewhen.flows.run import Run
+        from donewhen.flows.task_views import view_of
+        from donewhen.flows.upgrade import split_the_shared_cursor
+
         store.refuse_from_inside("accept")
         with store.held() as workspace:
             if not store.baseline:
-                raise UsageError(f"{file.goal.id} has not been run, so there is nothing to accept")
-            baseline, changes = store.baseline_in(workspace.read_only()), store.cursor.last_audit.changes
-            found = baseline.compare(workspace, workspace.survey())
-            paths = _chosen(
-                file, path or [], {*found.diff, *found.drift, *found.added_tests, *(c.path for c in changes)}
-            )
-            tests, who = _failing(store.cursor.examination, test or []), store.person()
-            # Taken before it is shown, so that an edit made while the person reads is not accepted.
-            accepted = store.baseline.accepting(file.root, paths, who, changes)
-            print_patch(terminal.console, patch(workspace, baseline.commit, paths))
-            _show_tests(terminal, store.cursor.examination, tests)
-            ask(terminal, "", "Accept this?" if paths else "Dismiss this test?", yes=yes)
-            done = [f"accepted {text.listing(paths)}"] if paths else []
-            done += [f"dismissed {text.listing(tests)}"] if tests else []
-            said = text.safe(f"{who} {' and '.join(done)}")
-            store.save(store.cursor.dismissing(tests, who).accepted(said), accepted)
+                raise UsageError(f"{store.file.goal.id} has not been run, so there is nothing to accept")
+            run = Run.of(store, workspace)
+            split_the_shared_cursor(run)
+            key = store.key_of(task) if task else _task_that_fits(store, path or [], test or [])
+            with view_of(run, key) as view:
+                said = _accept(view, path or [], test or [], terminal, yes=yes)
+            if key:
+                store.save(
+                    store.cursor.with_decision(Decision("unproved", f"{said}, and no audit has followed", "audit"))
+                )
     terminal.say(f"{said}.\nnext: donewhen run{as_argument(goal)}")
+
+
+def _task_that_fits(state: Reader, paths: list[str], tests: list[str]) -> str:
+    """Return the key of the one unfinished task that has such a change or such a failing test, or "" for the goal."""
+    unfinished = [key for key in state.checklist.keys_at("open", "stopped") if key in state.tasks]
+    fitting = []
+    for key in unfinished:
+        cursor = state.of_task(key).cursor
+        changed = {*cursor.drift, *(change.path for change in cursor.last_audit.changes)}
+        has_test = any(is_named(name, given) for name in cursor.examination.failing for given in tests)
+        if has_test or any(_below(state.file, given, changed) for given in paths):
+            fitting.append(key)
+    if len(fitting) > 1:
+        ids = text.listing([state.tasks[key].id for key in fitting], 20)
+        raise UsageError(f"that fits the tasks {ids}. Say which is meant, with --task ID")
+    return fitting[0] if fitting else state.checklist.occupant or state.checklist.shown
+
+
+def _accept(run: "Run", given_paths: list[str], given_tests: list[str], terminal: Terminal, *, yes: bool) -> str:
+    """Show what is to be accepted, ask, and save it. Returns what was done, in words."""
+    store = run.state
+    workspace = run.workspace
+    baseline = run.baseline
+    changes = store.cursor.last_audit.changes
+    found = baseline.compare(workspace.read_only(), workspace.survey())
+    paths = _chosen(
+        store.file, given_paths, {*found.diff, *found.drift, *found.added_tests, *(c.path for c in changes)}
+    )
+    tests = _failing(store.cursor.examination, given_tests)
+    who = store.person()
+    # Taken before it is shown, so that an edit made while the person reads is not accepted.
+    accepted = baseline.accepting(workspace.root, paths, who, changes)
+    print_patch(terminal.console, patch(workspace, baseline.commit, paths))
+    _show_tests(terminal, store.cursor.examination, tests)
+    ask(terminal, "", "Accept this?" if paths else "Dismiss this test?", yes=yes)
+    done = [f"accepted {text.listing(paths)}"] if paths else []
+    done += [f"dismissed {text.listing(tests)}"] if tests else []
+    said = text.safe(f"{who} {' and '.join(done)}")
+    store.save(store.cursor.dismiss_tests(tests, who).record_ruling(said), accepted)
+    return said
 
 
 def _failing(exam: Examination, given: list[str]) -> list[str]:
@@ -75,16 +118,16 @@ def _show_tests(terminal: Terminal, exam: Examination, tests: list[str]) -> None
 
 
 def _chosen(file: GoalFile, given: list[str], differing: set[str]) -> list[str]:
-    """Each path is named from the workspace, as reports name it, or else from the current folder."""
-    chosen: set[str] = set()
     for each in given:
-        for name in (files.relative(Path(each), file.root), files.relative(Path(each).absolute(), file.root), each):
-            inside = {path for path in differing if name and (name in (path, ".") or path.startswith(f"{name}/"))}
-            if inside:
-                break
-        else:
-            raise UsageError(
-                f"{each} does not differ from the baseline. These do: {text.listing(sorted(differing), 10)}"
-            )
-        chosen |= inside
-    return sorted(chosen)
+        if not _below(file, each, differing):
+            those = text.listing(sorted(differing), 10)
+            raise UsageError(f"{each} does not differ from the baseline. These do: {those}")
+    return sorted({path for each in given for path in _below(file, each, differing)})
+
+
+def _below(file: GoalFile, given: str, paths: set[str]) -> set[str]:
+    """Return the paths that a person means. They name one from the workspace, or else from the current folder."""
+    for name in (files.relative(Path(given), file.root), files.relative(Path(given).absolute(), file.root), given):
+        if inside := {path for path in paths if name and (name in (path, ".") or path.startswith(f"{name}/"))}:
+            return inside
+    return set()

@@ -24,3 +24,5 @@ Yes = Annotated[bool, Parameter(help="Say yes without being asked.", alias="-y")
 Amend = Annotated[bool, Parameter(help="Approve the goal file and the protected paths as they now stand.")]
 Verbose = Annotated[bool, Parameter(help="Show Prefect's own log too.")]
 Count = Annotated[int | None, Parameter(converter=_count)]
+Task = Annotated[str, Parameter(help="In a list, the id of the one task that is meant.")]
+Jobs = Annotated[int, Parameter(help="With --branch, how many tasks of a list may run at once.")]

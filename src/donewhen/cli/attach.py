@@ -48,9 +48,9 @@ def attach(
     set_observer(terminal)
     try:
         with connected(verbose=verbose):
-            from donewhen.flows import attached
+            from donewhen.flows import session
 
-            result = attached.attach(str(file.path), agent, yes, amend)
+            result = session.attach(str(file.path), agent, yes, amend)
     except NotProved as ending:
         result = ending.result
     finally:
@@ -68,7 +68,7 @@ def attach(
 def detach(goal: GoalPath = GOAL, /) -> None:
     """Take out the hooks that `attach` put in. The goal's state stays."""
     with open_store(site_of(load(goal))) as store:
-        from donewhen.flows import attached
+        from donewhen.flows import session
 
-        changed = text.printable(text.listing([str(path) for path in attached.detach(store)]))
+        changed = text.printable(text.listing([str(path) for path in session.detach(store)]))
     console(stderr=False).print(f"The hooks are out of {changed}" if changed else "There were no hooks to take out")

@@ -88,13 +88,12 @@ def _as_a_flow_run(
 ) -> Result:
     terminal.show("starting Prefect")
     from donewhen.cli.connection import connected  # slow, and most audits need no Prefect
-    from donewhen.flows import completion_audit
+    from donewhen.flows.audit import audit_accepting
 
     with connected(verbose=verbose) as server:
-        terminal.accepting = tuple(accepted)
         terminal.ui = server.ui
         try:
-            result: Result = completion_audit(str(file.path), base=base or "")
+            result: Result = audit_accepting(str(file.path), base or "", accepted)
         except NotProved as ending:
             result = ending.result
     return result

@@ -4,35 +4,50 @@ import contextlib
 import sys
 from collections.abc import Iterator
 from json import dumps
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from donewhen.agents.action import MESSAGE_FILE
 from donewhen.cli import steering
-from donewhen.cli.arguments import GOAL, GoalPath, Json, Yes
+from donewhen.cli.arguments import GOAL, GoalPath, Json, Task, Yes
 from donewhen.cli.connection import open_reader, open_store
 from donewhen.cli.outcome import ask
 from donewhen.errors import UsageError
-from donewhen.goal.load import GoalFile, load
+from donewhen.goal.load import load
 from donewhen.report import beats as shown
 from donewhen.report.console import console, print_markdown
 from donewhen.report.folder import BEATS_AUDIT
 from donewhen.report.markup import code
 from donewhen.report.terminal import Terminal, as_argument, print_patch
-from donewhen.state.history import History
+from donewhen.state.history import History, states_of_the_list
 from donewhen.state.loop.cursor import Beat
 from donewhen.state.sites import site_of
 from donewhen.system import text
 from donewhen.workspace.history import patch_to_apply
+from donewhen.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from donewhen.state.prefect.store import Store
 
 
 @contextlib.contextmanager
-def _history(goal: GoalPath) -> Iterator[History]:
+def _histories(goal: GoalPath, task: str) -> Iterator[list[History]]:
+    """Yield the history of the one task that is named, or else that of each task and, last, the goal's own."""
     with open_reader(site_of(load(goal))) as state:
         state.load()
+        states = [state.of_task(state.key_of(task))] if task else [*states_of_the_list(state), state]
         with state.workspace() as workspace:
-            yield History(state, workspace.read_only())
+            workspace.read_only()
+            yield [History(each, workspace) for each in states]
+
+
+def _having_beat(histories: list[History], number: int) -> History:
+    found = [each for each in histories if number in {*each.commits, *(b.number for b in each.state.cursor.beats)}]
+    if len(found) > 1:
+        raise UsageError(f"more than one task has a beat {number}. Say which is meant, with --task ID")
+    return found[0] if found else histories[-1]
 
 
 def log(
@@ -45,6 +60,7 @@ def log(
     follow: Annotated[
         bool, Parameter(help="Show each beat and what the agent is doing, until the goal stops.", alias="-f")
     ] = False,
+    task: Task = "",
     repo: steering.Repo = "",
     json: Json = False,
 ) -> None:
@@ -52,25 +68,28 @@ def log(
     if [beat is not None, follow, json].count(True) > 1 or (repo and not follow):
         raise UsageError("give only one of --beat, --follow and --json. --repo goes with --follow")
     if follow:
-        return steering.follow(goal, repo)
-    with _history(goal) as history:
-        beats, out = history.beats(), console(stderr=False)
-    if beat is not None:
-        _show_beat(history.state.file, beats, beat)
-    elif json:
-        print(dumps({"beats": [shown.as_json(each) for each in beats]}))
+        return steering.follow(goal, repo, task)
+    with _histories(goal, task) as histories:
+        if beat is not None:
+            history = _having_beat(histories, beat)
+            return _show_beat(history.state.reports, history.beats(), beat)
+        logs = [(each.beats(), each.state.cursor.remarks) for each in histories]
+    if json:
+        print(dumps({"beats": [shown.as_json(each) for beats, _ in logs for each in beats]}))
     else:
-        out.print("\n".join(shown.log_entries(beats, history.state.cursor.remarks)) or "No beat has ended yet.")
+        entries = [entry for beats, remarks in logs for entry in shown.log_entries(beats, remarks)]
+        console(stderr=False).print("\n".join(entries) or "No beat has ended yet.")
     return None
 
 
-def _show_beat(file: GoalFile, beats: list[Beat], number: int) -> None:
+def _show_beat(reports: Path, beats: list[Beat], number: int) -> None:
     found = next((beat for beat in beats if beat.number == number), None)
     if not found:
         raise UsageError(
             f"there is no beat {number}. " + (f"The last is {beats[-1].number}" if beats else "None has ended")
         )
-    out, folder = console(stderr=False), file.reports / "beats" / str(number)
+    out = console(stderr=False)
+    folder = reports / "beats" / str(number)
     out.print(shown.as_lines(found))
     parts = {"The envelope": "envelope.md", "The agent's last message": MESSAGE_FILE, "The audit": BEATS_AUDIT}
     for title, name in parts.items():
@@ -84,14 +103,16 @@ def _show_beat(file: GoalFile, beats: list[Beat], number: int) -> None:
 
 
 def diff(
-    goal: GoalPath = GOAL, /, *, beat: Annotated[int | None, Parameter(help="Only what this beat changed.")] = None
+    goal: GoalPath = GOAL,
+    /,
+    *,
+    beat: Annotated[int | None, Parameter(help="Only what this beat changed.")] = None,
+    task: Task = "",
 ) -> None:
     """Print the work since the baseline, as a patch that `git apply` takes."""
-    with _history(goal) as history:
-        if beat is None:
-            old, new = history.after(0), history.workspace.survey().whole
-        else:
-            old, new = history.before(beat), history.after(beat)
+    with _histories(goal, task) as histories:
+        history = histories[-1] if beat is None else _having_beat(histories, beat)
+        old, new = history.work() if beat is None else (history.before(beat), history.after(beat))
         patch = patch_to_apply(history.workspace, old, new)
     if sys.stdout.isatty():
         print_patch(console(stderr=False), text.safe(patch))
@@ -115,10 +136,8 @@ def restore(
     with open_store(site_of(load(goal))) as store:
         store.refuse_from_inside("restore")
         with store.held() as workspace:
-            standing = store.cursor.checklist
-            if standing and beat is not None and (not standing.current or beat <= standing.began_at):
-                raise UsageError("that would undo tasks which are recorded as proved. `donewhen reset` the list first")
-            history = History(store, workspace)
+            state = _at_hand(store, workspace, is_for_a_beat=beat is not None)
+            history = History(state, workspace)
             if beat is not None:
                 target, what = history.after(beat), f"the tree after beat {beat}" if beat else "the baseline"
             elif kept in history.kept:
@@ -135,11 +154,24 @@ def restore(
             number = history.keep(restoration)
             terminal.say(f"The tree as it stood is kept as {store.refs}/kept-{number}.")
             terminal.say(f"To get it back: donewhen restore{as_argument(goal)} --kept {number}")
-            store.save(history.unproved(now, what))
+            state.save(history.unproved(now, what))
             try:
                 restoration.carry_out()
             finally:
-                store.save(*history.restored(target, restoration.paths, what, beat))
+                state.save(*history.restored(target, restoration.paths, what, beat))
     if restoration.submodules:
         terminal.warn(f"these submodules differ, and were left: {text.safe(text.listing(restoration.submodules))}")
     terminal.say(f"Restored {what}: {text.counted(len(restoration.paths), 'file')} changed.")
+
+
+def _at_hand(store: "Store", workspace: Workspace, *, is_for_a_beat: bool) -> "Store":
+    """Return the state whose beats can be restored. In a list, that is the task whose work is in the tree."""
+    from donewhen.flows.run import Run
+    from donewhen.flows.upgrade import split_the_shared_cursor
+
+    split_the_shared_cursor(Run.of(store, workspace))
+    if (key := store.checklist.occupant) and (task := store.of_task(key)).baseline and not task.cursor.aside:
+        return task
+    if store.cursor.checklist and is_for_a_beat and not store.cursor.effort.iteration:
+        raise UsageError("no unfinished task has its work in the tree, so there is no beat to go back to")
+    return store

@@ -25,7 +25,7 @@ def judge(goal: Path, note: SessionFiles, event: dict[str, Any]) -> dict[str, st
         os.chdir(goal.parent)  # Prefect reads settings from the current folder, which follows the agent's `cd`
         file = replace(load(note.approved(goal), goal.parent), path=goal)
         with process.set_for_ourselves(NO_TELEMETRY), connected(session=note.folder.parent):
-            from donewhen.flows.attached import session_beat
+            from donewhen.flows.session import session_beat
 
             result = session_beat(file, note, event["session_id"], text.printable(said))
         if result.outcome == "running":

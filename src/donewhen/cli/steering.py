@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from donewhen.cli.arguments import GOAL, GoalPath
+from donewhen.cli.arguments import GOAL, GoalPath, Task
 from donewhen.cli.connection import open_reader, open_store
 from donewhen.errors import UsageError
 from donewhen.goal.load import load
 from donewhen.report.beats import log_entries
 from donewhen.report.console import console
 from donewhen.report.terminal import as_argument, print_result
+from donewhen.state.loop import checklist
 from donewhen.state.reader import Reader
 from donewhen.state.sites import site_of
 from donewhen.state.sites.clone import OnAWorker
@@ -55,6 +56,7 @@ def tell(
     ] = None,
     /,
     *,
+    task: Task = "",
     repo: Repo = "",
 ) -> None:
     """Give guidance to a goal that is running. Its next envelope has it."""
@@ -68,8 +70,24 @@ def tell(
             raise UsageError(
                 f"this goal is not running. `donewhen resume{as_argument(path)} --guidance` goes on with it"
             )
-        store.mailbox.tell(text.safe(guidance).strip())
+        for key in _to_tell(store, task):
+            store.mailbox.tell(text.safe(guidance).strip(), key)
     console(stderr=False).print("The agent will be told once its beat has ended.")
+
+
+def _to_tell(state: Reader, task: str) -> list[str]:
+    """Return the keys of the tasks that are to hear it. An empty key stands for whichever agent comes next."""
+    if not task:
+        running = [each.task_key for each in _running_tasks(state)]
+        return running if len(running) > 1 else [""]
+    key = state.key_of(task)
+    if key in checklist.done(state.checklist, state.tasks):
+        raise UsageError(f"task {task} is finished, so no agent would hear that")
+    return [key]
+
+
+def _running_tasks(state: Reader) -> list[Reader]:
+    return [task for task in map(state.of_task, state.checklist.keys_at("open")) if task.holder()]
 
 
 def stop(goal: GoalPath = GOAL, /, *, repo: Repo = "") -> None:
@@ -82,19 +100,29 @@ def stop(goal: GoalPath = GOAL, /, *, repo: Repo = "") -> None:
     )
 
 
-def follow(goal: Path, repo: str) -> None:
-    out, printed, activity = console(stderr=False), set[str](), ""
+def follow(goal: Path, repo: str, task: str) -> None:
+    """Print each beat as it ends, and what the agents are doing, until the goal stops."""
+    out = console(stderr=False)
+    printed = set[tuple[str, str]]()
+    activities: dict[str, str] = {}
+    finished = set[str]()
     with open_reader(site_of(load(goal))) as here:
         state = _where_it_runs(here, repo)
         while True:
-            claim, result = state.live_claim(), state.status()
-            for entry in log_entries(state.cursor.beats, state.cursor.remarks):
-                if entry not in printed:
-                    out.print(entry)
-                    printed.add(entry)
+            result = state.status()
+            keys = [state.key_of(task)] if task else [key for key in state.tasks if key in state.checklist.records]
+            tasks = [state.of_task(key) for key in keys if key not in finished]
+            finished.update(state.checklist.keys_at("proved", "unsigned"))
+            for each in tasks if task else [*tasks, state]:
+                for entry in log_entries(each.cursor.beats, each.cursor.remarks):
+                    if (each.key, entry) not in printed:
+                        out.print(entry)
+                        printed.add((each.key, entry))
+                claim = each.live_claim()
+                if claim and claim.value.get("activity", "") not in ("", activities.get(each.key)):
+                    activities[each.key] = claim.value["activity"]
+                    whose = f"task {state.tasks[each.task_key].id} · " if each.task_key else ""
+                    out.print(f"  … {text.one_line(whose + activities[each.key])}", style="dim")
             if result.outcome != "running":
                 return print_result(out, result)
-            if claim and claim.value.get("activity", "") not in ("", activity):
-                activity = claim.value["activity"]
-                out.print(f"  … {text.one_line(activity)}", style="dim")
             cancel.sleep(1)

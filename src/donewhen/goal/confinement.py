@@ -162,6 +162,8 @@ def _in_a_checkout(sandbox: Sandbox, checkout: Path, file: GoalFile) -> Sandbox:
     users = [file.users_folder]
     if file.users_folder.is_dir() and (repository := Repository.around(file.users_folder)):
         users += [repository.git_dir, repository.common_dir]
+    if file.lists_root and (of_the_list := Repository.around(file.lists_root)):
+        users.append(of_the_list.git_dir)  # a task's checkout borrows its objects and settings
     return sandbox.sealing(*users).writing(checkout).reading(*filter(Path.is_file, checkout.iterdir()))
 
 

@@ -20,6 +20,10 @@ class GoalFile:
     """The top of the user's own repository, if the work happens in a checkout elsewhere."""
     users_path: Path | None = None
     """The user's own goal file, in that case."""
+    task_name: str = ""
+    """For a task of a list, the name of its folder among the list's reports."""
+    lists_root: Path | None = None
+    """For a task that has a checkout of its own, the workspace of its list."""
 
     @property
     def name(self) -> str:
@@ -29,7 +33,8 @@ class GoalFile:
     @property
     def reports(self) -> Path:
         """The folder that holds the goal's reports and logs."""
-        return self.root / ".donewhen" / self.goal.id
+        folder = (self.lists_root or self.root) / ".donewhen" / self.goal.id
+        return folder / "tasks" / self.task_name if self.task_name else folder
 
     @property
     def outside(self) -> list[str]:

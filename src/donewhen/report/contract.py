@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from donewhen.goal import confinement, lists, task_goals
+from donewhen.goal import confinement, lists, task_file
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Goal
 from donewhen.proof.baseline.protection import Protection
@@ -62,7 +62,7 @@ def blind_limits(goal: Goal) -> Iterator[str]:
 
 
 def _tasks(file: GoalFile) -> list[str]:
-    found = task_goals.read_tasks(file)
+    found = task_file.read_list(file)
     checks = {task.id: task.checks for task in file.goal.inline_tasks}
     source = f"read from {code(file.goal.task_list)} as {escaped(found.format)}, " if file.goal.task_list else ""
     lines = [f"**Tasks** ({source}in running order)", ""]

@@ -22,8 +22,8 @@ EXAMINATION_PATCH = "examination.patch"
 
 def made(file: GoalFile, *below: str) -> Path:
     """The folder, made anew if an agent has removed it. The workspace itself is never made anew."""
-    folder = file.root
-    for name in (".donewhen", file.goal.id, *below):
+    folder = root = file.lists_root or file.root
+    for name in (*file.reports.relative_to(root).parts, *below):
         folder /= name
         if os.path.lexists(folder) and not folder.is_dir():
             folder.unlink()
@@ -32,8 +32,8 @@ def made(file: GoalFile, *below: str) -> Path:
     if (file.root / "package.json").exists():  # `prettier --check .` reads no .gitignore but the topmost
         ignores[".prettierrc"] = '{ "requirePragma": true }\n'
     for name, content in ignores.items():
-        if not os.path.lexists(file.reports / name):
-            (file.reports / name).write_text(content)
+        if not os.path.lexists(path := root / ".donewhen" / file.goal.id / name):
+            path.write_text(content)
     return folder
 
 
@@ -59,14 +59,15 @@ def write_beats_audit(file: GoalFile, beat: int, audit: Audit) -> None:
     files.write_whole(made(file, "beats", str(beat)) / BEATS_AUDIT, "\n\n".join(parts) + "\n")
 
 
-def write_list_report(file: GoalFile, result: Result, report: str) -> None:
-    """Put the list's own report in front of the last audit's, and bring the copy of the cursor up to date."""
+def write_list_report(file: GoalFile, result: Result, report: str, audited: Path) -> None:
+    """Put the list's own report in front of the last audit's, which is in the folder `audited`."""
     folder = made(file)
-    path, copy = folder / "completion-audit.md", folder / "cursor.json"
+    path = audited / "completion-audit.md"
     last_audit = path.read_text("utf-8", "replace").rpartition(_LAST_AUDIT)[2] if path.is_file() else ""
-    files.write_whole(path, f"{report}{_LAST_AUDIT}{last_audit}")
+    files.write_whole(folder / path.name, f"{report}{_LAST_AUDIT}{last_audit}")
     if not any(check.hidden for check in file.goal.checks):
-        files.write_whole(copy, result.model_dump_json(indent=2) + "\n")
+        files.write_whole(folder / "state.md", markdown.state(result))
+        files.write_whole(folder / "cursor.json", result.model_dump_json(indent=2) + "\n")
 
 
 def write_examination(file: GoalFile, examinations: Mapping[str, Examination]) -> None:

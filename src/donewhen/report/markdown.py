@@ -79,7 +79,7 @@ def audit_report(goal: Goal, result: Result, audit: Audit, beats: Sequence[Beat]
     facts.append(f"sandbox: {confinement.kind(goal) or 'none'}")
     verdict = "proved" if result.outcome == "proved" else f"not proved ({result.outcome})".replace(" (unproved)", "")
     parts = [
-        f"# {escaped(goal.id)}: {verdict}",
+        f"# {escaped(result.goal)}: {verdict}",
         f"**Verdict:** {sentence(result.reason)}",
         f"**Objective:** {escaped(text.head(goal.objective, 2000))}",
         status_table(result),

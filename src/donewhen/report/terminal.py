@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+import threading
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +17,7 @@ from rich.text import Text
 from donewhen.proof.rows import Row
 from donewhen.report.console import console, print_markdown
 from donewhen.report.markdown import spending
-from donewhen.result import Disputed, Result
+from donewhen.result import Disputed, Result, TaskResult
 from donewhen.state.loop.cursor import STOPS
 from donewhen.system import cancel, text
 from donewhen.system.observer import Observer
@@ -36,6 +37,8 @@ _NEXT = {
     "amend": "donewhen {verb}{goal} --amend",
     "audit": "donewhen {verb}{goal}",
     "dispute": "donewhen resume{goal}",
+    "agent": "see that the agent can log in and has credit, then donewhen resume{goal}",
+    "unsigned": "donewhen signoff{goal} {requirement}",
     "examiner": "mend what is named above, then donewhen resume{goal}",
     "landed": "donewhen audit{goal}",
     "accept": "undo that part, or donewhen accept{goal} --path PATH; then donewhen {verb}{goal} --amend",
@@ -57,6 +60,8 @@ class Terminal(Observer):
     def __init__(self) -> None:
         self.console = console(stderr=True)
         self._spinner = Spinner("dots", style="cyan")
+        self._doing: dict[str, tuple[str, str]] = {}
+        self._lock = threading.Lock()
         self._live = Live(console=self.console, transient=True, redirect_stdout=False, redirect_stderr=False)
 
     def began(self, flow_run_id: str) -> None:
@@ -81,13 +86,23 @@ class Terminal(Observer):
         if not self.console.is_terminal:
             self.console.print(message)
 
-    def show(self, state: str, activity: str = "") -> None:
-        if self.console.is_terminal:
+    def show(self, state: str, activity: str = "", task: str = "") -> None:
+        if not self.console.is_terminal:
+            return
+        with self._lock:
+            self._doing.pop("", None)
+            self._doing[task] = (state, activity)
+            if not state:
+                del self._doing[task]
             lines = Table.grid(padding=(0, 1))
             lines.add_column(min_width=1)
             lines.add_column(no_wrap=True, max_width=self.console.width - 3)
-            lines.add_row(self._spinner, Text(state, "bold"))
-            lines.add_row("", Text(activity, "dim"))
+            for head, detail in self._doing.values():
+                if len(self._doing) > 1:
+                    lines.add_row(self._spinner, Text.assemble((head, "bold"), (f"  {detail}", "dim")))
+                else:
+                    lines.add_row(self._spinner, Text(head, "bold"))
+                    lines.add_row("", Text(detail, "dim"))
             self._live.update(lines)
             self._live.start()
 
@@ -141,8 +156,13 @@ def _print_tasks(out: Console, result: Result) -> None:
         shown[task.status] += 1
         if shown[task.status] > 15 and task.status not in ("stopped", "unsigned"):
             continue
+        basis = f"  ({task.basis})" if task.basis else ""
         status = (f"{task.status:<13}", _STYLES.get(task.status, "red"))
-        out.print(Text.assemble("  ", status, f"{text.one_line(task.id):<{width}}  {text.one_line(task.title)}"))
+        out.print(
+            Text.assemble(
+                "  ", status, f"{text.one_line(task.id):<{width}}  {text.one_line(task.title)}", (basis, "dim")
+            )
+        )
         if task.reason:
             out.print(f"      {text.one_line(task.reason, 1000)}", style="dim" if task.status == "open" else None)
     if more := [
@@ -163,7 +183,7 @@ def _hanging(head: Text, rest: Text) -> Table:
 
 def print_result(out: Console, result: Result) -> None:
     """One line for each requirement, with detail only for the open ones."""
-    out.print()
+    out.print(f"\n  task {text.one_line(result.task)}" if result.task else "")
     width = max((len(row.id) for row in result.requirements), default=0)
     for row in result.requirements:
         line = Text.assemble("  ", (f"{row.status:<13}", _STYLES.get(row.status, "red")), f"{row.id:<{width}}")
@@ -191,25 +211,44 @@ def as_argument(goal: Path) -> str:
 def next_commands(result: Result, goal: Path, *, draining: bool, run: str = "run") -> list[str]:
     """Return what a person can do next. For a task list, that is a command for each task that waits for them."""
     words = {"goal": as_argument(goal), "verb": "drain" if draining else run}
-    commands = []
-    if result.patch and result.outcome in STOPS:
-        paths = text.printable(" ".join(f"--path {shlex.quote(path)}" for path in result.to_accept))
-        commands.append(f"if the change is meant, donewhen accept{words['goal']} {paths}")
-    if result.disputed and result.outcome in STOPS:
-        tests = text.safe(" ".join(f"--test {shlex.quote(each.test)}" for each in result.disputed))
-        commands.append(f"if the test is unfair, donewhen accept{words['goal']} {tests}")
-    words["requirement"] = next((row.id for row in result.requirements if row.required and row.status != "proved"), "")
     waiting = [task for task in result.tasks if task.status in ("stopped", "unsigned") and result.outcome in STOPS]
-    for task in waiting:
-        command = _NEXT.get(task.cause) or _NEXT["exhausted" if task.cause == "runs" else "stalled"]
-        if task.status == "unsigned":
-            command = "donewhen signoff{goal} {task}"
-        more = {"runs": 2 * task.beats, "tokens": 2 * (task.tokens or 0), "task": shlex.quote(task.id)}
-        commands.append(text.printable(f"for task {task.id}: {command.format(**words, **more)}"))
+    if waiting:
+        return _for_tasks(waiting, words)
+    commands = []
+    if result.outcome in STOPS:
+        commands = _to_rule(result.to_accept if result.patch else [], result.disputed, words["goal"])
     advice = _NEXT.get(result.cause) or _NEXT.get(result.outcome)
     if draining and result.outcome in ("exhausted", "stalled"):
         advice = _NEXT["new"]
-    if advice and not waiting:
-        command = advice.format(**words, runs=2 * result.iteration, tokens=2 * (result.tokens or 0))
+    if advice:
+        totals = {"runs": 2 * result.iteration, "tokens": 2 * (result.tokens or 0)}
+        command = advice.format(**words, **totals, requirement=" ".join(result.to_sign))
         commands.append(f"if not, {command}" if commands else command)
+    return commands
+
+
+def _for_tasks(waiting: list[TaskResult], words: dict[str, str]) -> list[str]:
+    commands = []
+    for task in (task for task in waiting if task.status == "stopped"):
+        is_the_lists = task.cause in ("time", "cost", "mend", "tool")
+        goal = words["goal"] if is_the_lists else f"{words['goal']} --task {shlex.quote(task.id)}"
+        rulings = _to_rule(task.to_accept, task.disputed, goal)
+        advice = _NEXT.get(task.cause) or _NEXT["exhausted" if task.cause == "runs" else "stalled"]
+        totals = {"runs": 2 * task.beats, "tokens": 2 * (task.tokens or 0)}
+        command = advice.format(**words | {"goal": goal}, **totals, requirement=" ".join(task.to_sign))
+        lines = [*rulings, f"if not, {command}" if rulings else command]
+        commands += [text.printable(f"for task {task.id}: {line}") for line in lines]
+    if unsigned := [task.id for task in waiting if task.status == "unsigned"]:
+        commands.append(text.printable(f"to read and sign: donewhen signoff{words['goal']} {shlex.join(unsigned)}"))
+    return commands
+
+
+def _to_rule(paths: list[str], disputed: list[Disputed], goal: str) -> list[str]:
+    commands = []
+    if paths:
+        options = text.printable(" ".join(f"--path {shlex.quote(path)}" for path in paths))
+        commands.append(f"if the change is meant, donewhen accept{goal} {options}")
+    if disputed:
+        options = text.safe(" ".join(f"--test {shlex.quote(each.test)}" for each in disputed))
+        commands.append(f"if the test is unfair, donewhen accept{goal} {options}")
     return commands

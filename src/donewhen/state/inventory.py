@@ -7,7 +7,7 @@ from pathlib import Path
 
 from donewhen.errors import DonewhenError
 from donewhen.state import processes
-from donewhen.state.reader import stored
+from donewhen.state.reader import TASK_MARK, stored
 from donewhen.state.records import Source
 from donewhen.state.sites import checkout
 from donewhen.system import files
@@ -47,7 +47,8 @@ def _keys_in(top: Path, source: Source) -> set[str]:
     """Return the keys of the states that keep a baseline in a repository. Its ref ends in the start of the key."""
     refs = Git(top)("for-each-ref", "--format=%(refname)", "refs/donewhen/*/baseline", ok=(0, 128)).split()
     starts = {ref.removesuffix("/baseline").rpartition("-")[2] for ref in refs}
-    return {record.name.split("-")[1] for start in starts for record in source.find(f"donewhen-{start}")}
+    names = (record.name.split("-")[1] for start in starts for record in source.find(f"donewhen-{start}"))
+    return {name.partition(TASK_MARK)[0] for name in names}
 
 
 def _entries(source: Source, keys: set[str], where: str, reports: Path | None) -> Iterator[Entry]:
@@ -59,14 +60,14 @@ def _entries(source: Source, keys: set[str], where: str, reports: Path | None) -
             continue
         if cursor is None:
             continue
-        state: str = cursor.standing.outcome
+        state: str = cursor.decision.outcome
         if any(map(processes.is_live, source.find(f"donewhen-{key}-claim-"))):
             state = "running"
         elif state == "running":
             state = "attached" if cursor.attachment.agent else "interrupted"
         size = _size(Path(cursor.home)) if cursor.home else 0
         size += _size(reports / cursor.goal) if reports else 0
-        yield Entry(goal=cursor.goal, state=state, beats=cursor.beat_number, disk_bytes=size, where=where)
+        yield Entry(goal=cursor.goal, state=state, beats=cursor.beats_in_all, disk_bytes=size, where=where)
 
 
 def _size(folder: Path) -> int:

@@ -1,12 +1,14 @@
 """New state must not take in what an unfinished goal's agent did, whatever became of that goal's id or folder."""
 
 import contextlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from donewhen.errors import DonewhenError
 from donewhen.goal.load import STATE_KEY
 from donewhen.proof.baseline.authorship import still_standing
-from donewhen.state.reader import Reader, held_by_a_session
+from donewhen.proof.baseline.baseline import Baseline
+from donewhen.state.loop.cursor import Cursor
+from donewhen.state.reader import TASK_MARK, Reader, held_by_a_session
 from donewhen.workspace.workspace import Workspace
 
 
@@ -28,15 +30,27 @@ def keys(state: Reader) -> set[str]:
     return {record.name.split("-")[1] for part in parts for record in state.source.find(part)} - {state.key}
 
 
+def _at_work(state: Reader, key: str) -> tuple[Cursor | None, Baseline | None]:
+    """Return a state's cursor and baseline or, for a list, those of the task whose work is in its folder."""
+    _, cursor, baseline = state.stored(key)
+    if cursor and cursor.checklist and (shared := cursor.checklist.shared_cursor):
+        return replace(Cursor.read(shared | {"checklist": None}), decision=cursor.decision), baseline
+    if cursor and cursor.checklist and cursor.checklist.occupant:
+        _, task, its_baseline = state.stored(f"{key}{TASK_MARK}{cursor.checklist.occupant}")
+        if task and its_baseline:
+            return replace(task, decision=cursor.decision), its_baseline
+    return cursor, baseline
+
+
 def predecessors(state: Reader, workspace: Workspace) -> list[Predecessor]:
     found = []
     for key in sorted(keys(state)):
         try:
-            _, cursor, baseline = state.stored(key)
+            cursor, baseline = _at_work(state, key)
         except DonewhenError as error:
             found.append(Predecessor(key, "an earlier goal", [f"which cannot be told, since {error}"]))
             continue
-        if not (cursor and baseline) or cursor.standing.outcome in ("proved", "idle"):
+        if not (cursor and baseline) or cursor.decision.outcome in ("proved", "idle"):
             continue
         protected, left = baseline.protected, cursor.drift
         cut = cursor.effort.pending and cursor.decision.outcome == "running"

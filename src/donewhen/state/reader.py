@@ -1,29 +1,33 @@
 """Finds the state that belongs to a goal and its workspace, and reads it."""
 
 import contextlib
+import copy
 import functools
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Self
 
 from pydantic import TypeAdapter
 
 from donewhen.errors import ApprovalError, DonewhenError, UsageError
-from donewhen.goal import confinement
+from donewhen.goal import confinement, task_goals
 from donewhen.goal.checks.context import Signature
-from donewhen.goal.lists import Task
 from donewhen.goal.model import TASK
+from donewhen.goal.task_file import ListedTask, list_path
 from donewhen.goal.terms import terms
+from donewhen.options import suggestion
 from donewhen.proof.baseline.baseline import Baseline
+from donewhen.proof.examination import Examination
 from donewhen.result import Result
-from donewhen.state import processes, records
+from donewhen.state import formats, presence, processes, records
 from donewhen.state.inbox import inbox_at
 from donewhen.state.inbox.base import Inbox
 from donewhen.state.inbox.position import Position
 from donewhen.state.loop import checklist
-from donewhen.state.loop.cursor import FORMAT, Cursor, Decision, from_format_1
+from donewhen.state.loop.cursor import FORMAT, Checklist, Cursor, Decision
 from donewhen.state.session_files import SessionFiles
 from donewhen.state.settings import Settings
 from donewhen.state.sites.base import Site
@@ -35,6 +39,8 @@ from donewhen.workspace.repository import Repository, birthmark, machine
 from donewhen.workspace.workspace import Workspace
 
 _FILTERS = "git-filters.json"
+TASK_MARK = "t"
+"""A task's state has the key of its list, this letter, and its own key."""
 
 
 def stored(source: records.Source, key: str) -> tuple[records.Record | None, Cursor | None, Baseline | None]:
@@ -44,8 +50,7 @@ def stored(source: records.Source, key: str) -> tuple[records.Record | None, Cur
         if not parts:
             return None, None, None
         records.refuse_newer(parts["cursor"], FORMAT)
-        cursor = from_format_1(parts["cursor"]) if parts["cursor"]["format"] == 1 else parts["cursor"]
-        return version, Cursor.read(cursor), Baseline.read(parts["baseline"])
+        return version, Cursor.read(formats.upgraded(parts["cursor"])), Baseline.read(parts["baseline"])
     except (ValueError, LookupError, TypeError) as error:
         damage = text.one_line(str(error))
         raise DonewhenError(f"this goal's cursor is damaged ({damage}). `donewhen reset` starts anew") from None
@@ -66,8 +71,14 @@ class Reader:
         self.site, self.file, self.source, self.prefect_home = site, file, source, prefect_home
         self.cursor = replace(Cursor.new(file.goal), decision=Decision("new", "it has not been run"))
         self.baseline: Baseline | None = None
-        self.tasks: dict[str, Task] = {}
+        self.tasks: dict[str, ListedTask] = {}
         """The task list as it was approved, by key."""
+        self.examinations: dict[str, Examination] = {}
+        """Those of the list's finished tasks, by key."""
+        self._of_the_list: Self | None = None
+        self.task_key = ""
+        self.has_own_site = False
+        """Whether it is a task that works apart from its list."""
         self._version: records.Record | None = None
         self.repository = Repository.around(file.root)
         self.whereabouts = "", "", ""
@@ -88,6 +99,39 @@ class Reader:
             self.key = record.name.split("-")[1]
             self.repository = None if record.value["plain"] else self.repository
 
+    def of_task(self, key: str, site: Site | None = None) -> Self:
+        """Return the loaded state of one task of this list. It works at the list's site, unless it has its own."""
+        task = copy.copy(self)
+        task._of_the_list = self
+        task.task_key = key
+        task.key = f"{self.key}{TASK_MARK}{key}"
+        task.cursor = Cursor(self.cursor.goal, self.cursor.contract)
+        task.has_own_site = site is not None
+        if site:
+            task.site = site
+            task.file = site.file
+            task.repository = Repository.around(site.file.root)
+        task._version, cursor, task.baseline = task.stored(task.key)
+        task.cursor = cursor or task.cursor
+        return task
+
+    @property
+    def top(self) -> Self:
+        """The state of the whole goal. For a task, that is its list's."""
+        return self._of_the_list or self
+
+    def key_of(self, id: str) -> str:
+        """Return the key of the approved task that has this id."""
+        keys = {task.id: key for key, task in self.tasks.items()}
+        if id not in keys:
+            hint = suggestion(id, keys) if keys else "It has no list that has been run."
+            raise UsageError(f"this goal has no task `{text.one_line(id)}`. {hint}")
+        return keys[id]
+
+    @property
+    def checklist(self) -> Checklist:
+        return self.top.cursor.checklist or Checklist()
+
     def _key(self, *identity: object) -> str:
         return files.digest([self.file.goal.id, *identity], 24)
 
@@ -100,8 +144,12 @@ class Reader:
     def load(self) -> None:
         self._version, cursor, self.baseline = self.stored(self.key)
         self.cursor = cursor or self.cursor
-        if self._version and (part := self._version.value["parts"].get("tasks")):
-            self.tasks = TypeAdapter(dict[str, Task]).validate_json(self.source.artifact(part) or "")
+        parts = self._version.value["parts"] if self._version else {}
+        if "tasks" in parts:
+            self.tasks = TypeAdapter(dict[str, ListedTask]).validate_json(self.source.artifact(parts["tasks"]) or "")
+        if "examinations" in parts:
+            stored = json.loads(self.source.artifact(parts["examinations"]) or "")
+            self.examinations = {key: Examination.read(each) for key, each in stored.items()}
 
     def stored(self, key: str) -> tuple[records.Record | None, Cursor | None, Baseline | None]:
         version, cursor, baseline = stored(self.source, key)
@@ -114,7 +162,7 @@ class Reader:
 
     def outcome(self) -> str:
         """Return the stored outcome, without loading the state."""
-        return self._saved(self.key).standing.outcome
+        return self._saved(self.key).decision.outcome
 
     def baseline_in(self, workspace: Workspace) -> Baseline:
         """Return the baseline, with a commit that git holds whatever an agent has done."""
@@ -134,19 +182,29 @@ class Reader:
     @property
     def home(self) -> Path:
         """The cursor's own, since a worker and a terminal on one machine may have different Prefect homes."""
+        if self.task_key:
+            return self.top.home / "tasks" / self.task_key if self.has_own_site else self.top.home
         if os.access(self.cursor.home, os.W_OK):
             return Path(self.cursor.home)
         return self.prefect_home / "donewhen" / self.key
 
     @property
+    def reports(self) -> Path:
+        """The folder that holds the reports and logs of this goal, or of this task."""
+        if task := self.tasks.get(self.task_key):
+            return replace(self.file, task_name=task_goals.name_of(self.task_key, task)).reports
+        return self.file.reports
+
+    @property
     def refs(self) -> str:
         """Worktrees and subfolders share refs, so the id alone would not do."""
-        return f"refs/donewhen/{self.file.goal.id}-{self.key[:6]}"
+        refs = f"refs/donewhen/{self.file.goal.id}-{self.key[:6]}"
+        return f"{refs}/tasks/{self.task_key}" if self.task_key else refs
 
     @property
     def marker(self) -> str:
         """The name of a variable that every process of this goal's actions and checks has."""
-        return f"DONEWHEN_INSIDE_{self.key}"
+        return f"DONEWHEN_INSIDE_{self.top.key}"
 
     @functools.cached_property
     def is_inside(self) -> bool:
@@ -202,7 +260,7 @@ class Reader:
 
     def _approved_filters(self) -> dict[str, str]:
         """Return git's filters as they were configured before any agent of this goal was at work."""
-        noted = self.home / _FILTERS
+        noted = self.top.home / _FILTERS
         return dict(json.loads(noted.read_bytes())) if noted.exists() else Git(self.file.root).filters()
 
     def note_filters(self, workspace: Workspace) -> None:
@@ -219,7 +277,21 @@ class Reader:
         return Signature.model_validate(found[0].value) if found else None
 
     def task_signature(self, key: str) -> Signature | None:
-        return self.signature(TASK, key)
+        """Return the signature for a finished task that no test can show. It holds for that work alone."""
+        return self.signature(TASK, self.task_statement(key))
+
+    def task_statement(self, key: str) -> str:
+        return f"{key} {self.checklist.record(key).commit}"
+
+    def signed_tasks(self) -> list[str]:
+        """Return the unsigned tasks that a person has signed since the last run."""
+        return [key for key in self.checklist.keys_at("unsigned") if self.task_signature(key)]
+
+    def tasks_that_are_gone(self, workspace: Workspace, now: str) -> list[str]:
+        """Return the finished tasks whose work the tree `now` no longer holds."""
+        occupant = self.of_task(self.checklist.occupant).cursor if self.checklist.occupant else None
+        seen = occupant.commit if occupant and not occupant.aside and self.site.lasts else None
+        return presence.gone(workspace, self.checklist, seen or self.checklist.tip, now, list_path(self.file))
 
     def live_claim(self) -> records.Record | None:
         return next(filter(processes.is_live, self.find("claim-")), None)
@@ -230,17 +302,37 @@ class Reader:
         return f"process {live.value['pid']} on {live.value['space'].split()[0]}" if live else None
 
     def result(self, acknowledged: int = 0) -> Result:
-        goal, result, pending = self.file.goal, self.cursor.result().but(sandbox=confinement.kind(self.file.goal)), None
+        """Return the result as the state was last loaded or saved. It asks the server nothing."""
+        goal = self.file.goal
+        result = self.cursor.result().but(sandbox=confinement.kind(goal))
+        if self.cursor.checklist:
+            return checklist.with_its_tasks(result, self.cursor.checklist, self.tasks)
         if not goal.inbox:
-            return result.but(tasks=checklist.results(self.cursor, self.tasks))
+            return result
+        pending = None
         position = self.cursor.inbox.at(self.file.root / goal.inbox.path)
         with contextlib.suppress(OSError):
             pending = self.inbox(position).pending(position)
         return result.but(acknowledged=acknowledged, pending=pending)
 
+    def refresh_tasks(self, *, is_running: bool) -> None:
+        """Bring a loaded list up to what has happened since it was saved. Nothing is written."""
+        progress = checklist.sign(self.checklist, self.signed_tasks())
+        for key in progress.keys_at("open", "stopped"):
+            if (task := self.of_task(key)).baseline:
+                progress = progress.with_record(key, checklist.unfinished_record(task.cursor))
+        if self.site.lasts and not is_running and not progress.joining:
+            with self.workspace() as workspace:
+                lost = self.tasks_that_are_gone(workspace.read_only(), self.site.tree_of_the_work(workspace))
+            progress = checklist.reopen(progress, lost)
+        decision = checklist.still_standing(self.cursor.decision, progress, self.tasks)
+        self.cursor = replace(self.cursor, checklist=progress, decision=decision)
+
     def status(self) -> Result:
         running = self.holder()
         self.load()
+        if self.cursor.checklist and self.baseline:
+            self.refresh_tasks(is_running=bool(running))
         result = self.result()
         if running:
             result = result.but(outcome="running", reason=f"{running} holds it", cause="")

@@ -1,15 +1,13 @@
 """Whoever started this run and is watching it. On a worker, nobody is."""
 
+import contextlib
+from collections.abc import Iterator
 from contextvars import ContextVar
 
 from donewhen.result import Result
 
 
 class Observer:
-    resuming = False
-    """They asked for `resume`, which a flow's parameters cannot say when it brings no guidance and no budget."""
-    accepting: tuple[str, ...] = ()
-    """The globs of `audit --accept`, which a deployment is not offered."""
     result: Result | None = None
     """How things stand, for a run that is interrupted before it can return."""
 
@@ -29,8 +27,28 @@ class Observer:
     def log(self, message: str) -> None:
         """What `show` has shown, now and then, for output that cannot be redrawn."""
 
-    def show(self, state: str, activity: str = "") -> None:
-        """What is going on just now. Each call replaces the last."""
+    def show(self, state: str, activity: str = "", task: str = "") -> None:
+        """Show what is going on just now. Each call replaces the last for the same task, and an empty one ends it."""
+
+
+class _OfATask(Observer):
+    """Passes on what one task of a list says, under its label."""
+
+    def __init__(self, outer: Observer, label: str) -> None:
+        self._outer = outer
+        self._label = label
+
+    def say(self, message: str) -> None:
+        self._outer.say(f"{self._label} · {message}")
+
+    def warn(self, message: str) -> None:
+        self._outer.warn(f"{self._label} · {message}")
+
+    def log(self, message: str) -> None:
+        self._outer.log(f"{self._label} · {message}")
+
+    def show(self, state: str, activity: str = "", task: str = "") -> None:
+        self._outer.show(state and f"{self._label} · {state}", activity, self._label)
 
 
 _current: ContextVar[Observer | None] = ContextVar("observer", default=None)
@@ -39,3 +57,14 @@ set_observer = _current.set
 
 def observer() -> Observer:
     return _current.get() or Observer()
+
+
+@contextlib.contextmanager
+def watching_a_task(label: str) -> Iterator[None]:
+    """Have what is said and shown in the block stand under a task's label."""
+    token = _current.set(_OfATask(observer(), label))
+    try:
+        yield
+    finally:
+        observer().show("")
+        _current.reset(token)

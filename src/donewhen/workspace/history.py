@@ -6,15 +6,25 @@ from pathlib import PurePosixPath
 from donewhen.workspace.git import GITLINK
 from donewhen.workspace.revisions import Revisions
 
+_BETWEEN_BEATS = "Changes made between beats"
+AFTER_THE_BEAT = "Changes after the beat"
+
 
 def commit_beat(workspace: Revisions, parent: str, before: str, after: str, message: str) -> str:
     """Commit the tree `after` on one that holds `before`, so that a person's changes between runs are in no beat."""
     held = workspace.git.resolve(f"{parent}^{{tree}}")
     if held != before and workspace.has(before):
-        parent = workspace.commit(before, "Changes made between beats", parent)
+        parent = workspace.commit(before, _BETWEEN_BEATS, parent)
     elif held is None:
         return workspace.commit(after, message, None)
     return workspace.git("commit-tree", "--no-gpg-sign", "-p", parent, "-m", message, after)
+
+
+def changed_by_beats(workspace: Revisions, baseline: str, last: str) -> set[str]:
+    """Return the paths that the beats up to the commit `last` have changed, less what people did between them."""
+    not_theirs = ("--invert-grep", "--fixed-strings", f"--grep={_BETWEEN_BEATS}", f"--grep={AFTER_THE_BEAT}")
+    commits = workspace.git("rev-list", "--min-parents=1", *not_theirs, last, f"^{baseline}").split()
+    return {path for commit in commits for path in workspace.diff(f"{commit}^", commit)}
 
 
 def changes(workspace: Revisions, old: str, new: str) -> dict[str, list[str]]:

@@ -85,7 +85,7 @@ class Revisions:
         return None if done.returncode else done.stdout
 
     def has(self, commit: str) -> bool:
-        return self.git.resolve(f"{commit}^{{tree}}") is not None
+        return bool(commit) and self.git.resolve(f"{commit}^{{tree}}") is not None
 
     def commit(self, whole: str, message: str, parent: str | None, *, timeless: bool = False) -> str:
         """Commit a whole tree. A timeless commit has the same id whenever it is made."""

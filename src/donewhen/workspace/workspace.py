@@ -75,6 +75,10 @@ class Workspace(Revisions):
         if prefix := self.repository.prefix:
             self._beside = self._at_top([_literally(prefix.removesuffix("/"))])
 
+    @property
+    def owns_the_repository(self) -> bool:
+        return self._beside is not None
+
     def from_top(self) -> "Workspace":
         """Return the whole repository under this workspace's rules, with its paths named from the top."""
         prefix = self.repository.prefix

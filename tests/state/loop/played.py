@@ -5,8 +5,8 @@ from donewhen.agents.base import Usage
 from donewhen.goal.checks.base import Verdict
 from donewhen.proof.rows import Audit, Finding, Row
 from donewhen.state.loop.cursor import Cursor
-from donewhen.state.loop.decide import decide
 from donewhen.state.loop.evidence import absorb
+from donewhen.tasks.decide import first_rule_that_fits
 from donewhen.workspace.workspace import Tree
 
 
@@ -33,11 +33,11 @@ class Loop:
             for r, result in zip(self.goal.requirements, results, strict=True)
         ]
         cursor, taken = absorb(self.cursor, Audit(tree.id, tree, tuple(rows)), self.goal)
-        self.cursor = cursor.decided(decide(cursor, taken))
+        self.cursor = cursor.with_decision(first_rule_that_fits(cursor, taken))
 
     def beat(self, results, tokens=None, **action):
         done = Action("id", "x", self.cursor.effort.rung, usage=Usage(tokens=tokens), **{"failure": None} | action)
-        self.cursor = self.cursor.started(done)
+        self.cursor = self.cursor.start_action(done)
         self.audit(results)
         return self.outcome
 

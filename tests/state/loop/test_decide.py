@@ -62,7 +62,7 @@ def test_any_sequence_ends_within_the_limits_and_only_all_proved_is_proved(goal,
         assert cursor.effort.rung < len(goal.agents)
         loop.beat(last := data.draw(results), **(action := data.draw(actions)))
         if loop.outcome not in ("running", "proved") and data.draw(st.booleans()):
-            loop.cursor = loop.cursor.lifted("").resumed("advice", 0, 0)
+            loop.cursor = loop.cursor.lift_stop("").resume("advice", 0, 0)
             loop.audit(last)
     all_proved = last[0][0] == last[1][0] == "proved" and not action["failure"]
     assert (loop.outcome == "proved") == all_proved

@@ -1,7 +1,8 @@
 """A goal's durable state, grouped by how long each part lasts, and the ways in which it changes."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from typing import Any, Literal, Self
 
 from donewhen.agents.action import Action
@@ -10,12 +11,12 @@ from donewhen.agents.consult import Allowance
 from donewhen.goal.model import Goal, Limits
 from donewhen.proof.examination import Examination
 from donewhen.proof.rows import Audit, Opinion
-from donewhen.result import Basis, Cause, Change, Outcome, RequirementResult, Result, TaskStatus
+from donewhen.result import Basis, Cause, Change, Disputed, Outcome, RequirementResult, Result
 from donewhen.state.inbox.position import Position
 from donewhen.system import text
 from donewhen.value import Stored
 
-FORMAT = 2
+FORMAT = 3
 OPINIONS_KEPT, REMARKS_KEPT = 200, 50
 STOPS = ("exhausted", "stalled", "escalated")
 
@@ -28,6 +29,8 @@ class Contract(Stored):
     limits: dict[str, Any]
     raised: dict[str, int] = field(default_factory=dict)
     """Limits that `resume` has set since."""
+    share: dict[str, float] = field(default_factory=dict)
+    """For a task, how far its time and its cost may go, out of what its list has left."""
 
 
 @dataclass(frozen=True)
@@ -97,8 +100,18 @@ class LastAudit(Stored):
     rows: dict[str, tuple[str, int]] = field(default_factory=dict)
     """Each row's result, and how many audits in a row have given it."""
     basis: Basis | None = None
+    to_sign: tuple[str, ...] = ()
+    """The requirements that wait for a signature."""
     passing: str = ""
     """Short digests of the tests that passed, and of their files."""
+
+
+class Next(Enum):
+    """The three ways in which the loop goes on from a decision."""
+
+    RETRY = auto()
+    ESCALATE = auto()
+    SUCCEED = auto()
 
 
 @dataclass(frozen=True)
@@ -108,6 +121,11 @@ class Decision(Stored):
     cause: Cause = ""
     stopped_on: str = ""
     """The tree that it was taken on."""
+
+    @property
+    def next_step(self) -> Next:
+        """Every stop without proof goes to a person, whether it is exhausted, stalled or escalated."""
+        return {"running": Next.RETRY, "proved": Next.SUCCEED}.get(self.outcome, Next.ESCALATE)
 
 
 @dataclass(frozen=True)
@@ -153,53 +171,89 @@ class Attachment(Stored):
 
 
 @dataclass(frozen=True)
-class TaskRecord(Stored):
-    """What has become of a task that has been begun."""
+class Move(Stored):
+    """A change to the workspace's files, from one tree to another. It is saved first, and is safe to make twice."""
 
-    status: TaskStatus = "open"
-    decision: Decision = field(default_factory=Decision)
-    no_test: str = ""
-    """The agent's reason why no test can show it."""
-    iteration: int = 0
-    tokens: int | None = None
-    guidance: tuple[str, ...] = ()
-    guided: bool = False
-    examination: Examination = field(default_factory=Examination)
-    work: str = ""
-    """A commit of its unproved work, while that is put aside."""
+    source: str
+    target: str
 
 
 @dataclass(frozen=True)
-class Handover(Stored):
-    """What is done to the files between two tasks. It is saved first, so that a crash cannot leave it half done."""
+class Finished(Stored):
+    """The work of a task that its list may take."""
 
-    put_aside: str = ""
-    """The commit of a stopped task's work, which is to be taken out of the tree."""
-    bring_back: str = ""
-    """Such a commit, which is to be put into the tree again."""
+    commit: str
+    """Its parent holds the tree that the task began on."""
+    tree: str = ""
+    """The tree that was audited, which lacks the ignored files."""
     message: str = ""
-    """For the commit of a task that is done."""
     ignored_files: tuple[str, ...] = ()
+    examinations: dict[str, Examination] = field(default_factory=dict)
+    """By the key of the task: its own, and the earlier ones of which a test was let go for it."""
+
+
+Stage = Literal["open", "stopped", "red", "unsigned", "proved"]
+"""A task is `red` when it has written failing tests, which the next task is to make pass."""
+
+
+@dataclass(frozen=True)
+class TaskRecord(Stored):
+    """What a list knows of a task that has been begun. The rest is in the task's own cursor."""
+
+    stage: Stage = "open"
+    decision: Decision = field(default_factory=Decision)
+    basis: Basis | None = None
+    asked: str = ""
+    """A digest of all that the task asked when it was finished."""
+    commit: str = ""
+    """Its finished work, as in `Finished`."""
+    no_test: str = ""
+    """The agent's reason why no test can show it."""
+    note: str = ""
+    """What its agent said at the end, shortened."""
+    to_accept: tuple[str, ...] = ()
+    disputed: tuple[Disputed, ...] = ()
+    to_sign: tuple[str, ...] = ()
+    """The requirements whose sign-offs are open."""
+    beats: int = 0
+    usage: Usage = field(default_factory=Usage)
+    seconds: float = 0
 
 
 @dataclass(frozen=True)
 class Checklist(Stored):
-    """How far a task list has come. The rest of the cursor is about the task at hand."""
+    """How far a task list has come."""
 
     records: dict[str, TaskRecord] = field(default_factory=dict)
-    current: str = ""
-    """The key of the task whose baseline is stored, and whose work is in the tree."""
-    began_at: int = 0
-    """The number of the last beat before that task's."""
-    handover: Handover | None = None
-    has_ended: bool = False
-    """Whether the cursor's decision is about the whole list."""
+    tip: str = ""
+    """A commit of the tree that the finished tasks have left."""
+    occupant: str = ""
+    """The key of the task whose unfinished work is in the list's own workspace."""
+    joining: Finished | None = None
+    """Work that is recorded as finished, and has yet to be ticked and committed."""
+    ignored_files: tuple[str, ...] = ()
+    """Those that the finished tasks have shipped."""
+    seconds: float = 0
+    """For how long tasks have been running. Time in which several ran counts once."""
+    spent_before: Usage = field(default_factory=Usage)
+    """What was spent on tasks that have been opened again since."""
+    shown: str = ""
+    """The key of the stopped task whose last audit stands as the list's."""
+    shared_cursor: dict[str, Any] | None = None
+    """The one cursor that format 2 had for all the tasks, until the next writer has split it."""
+
+    def record(self, key: str) -> TaskRecord:
+        return self.records.get(key, TaskRecord())
 
     def with_record(self, key: str, record: TaskRecord) -> Self:
         return replace(self, records=self.records | {key: record})
 
-    def having(self, *statuses: TaskStatus) -> list[str]:
-        return [key for key, record in self.records.items() if record.status in statuses]
+    def keys_at(self, *stages: Stage) -> list[str]:
+        return [key for key, record in self.records.items() if record.stage in stages]
+
+    @property
+    def usage(self) -> Usage:
+        return sum((record.usage for record in self.records.values()), self.spent_before)
 
 
 @dataclass(frozen=True)
@@ -226,27 +280,48 @@ class Cursor(Stored):
     opinions: dict[str, Opinion] = field(default_factory=dict)
     """What reviewers have said, for each tree and review."""
     attachment: Attachment = field(default_factory=Attachment)
-    checklist: Checklist | None = None
     examination: Examination = field(default_factory=Examination)
+    move: Move | None = None
+    aside: str = ""
+    """A commit of the goal's work, while that is out of the workspace. Its parent holds the tree without it."""
+    is_on_a_newer_tree: bool = False
+    """The work has been merged with newer work, and no agent has seen that yet."""
+    conflicts: tuple[str, ...] = ()
+    """The paths in which that merge conflicts."""
+    merge_with: str = ""
+    """The user's commit with which `land` has met a conflict or a red merge. `resume` has the agent settle that."""
+    checklist: Checklist | None = None
+    """Only a goal with a task list has one."""
+    began_on: str = ""
+    """For a task, the tip of its list that its baseline was taken on."""
+    finished: Finished | None = None
+    """For a task, its work, once the loop has ended well."""
 
     @classmethod
     def new(cls, goal: Goal) -> Self:
-        return cls(goal.id, Contract(goal.meaning, goal.limits.model_dump()))
+        contract = Contract(goal.meaning, goal.limits.model_dump())
+        return cls(goal.id, contract, checklist=Checklist() if goal.tasks else None)
 
     @property
     def budget(self) -> Limits:
-        return Limits.model_construct(None, **self.contract.limits | self.contract.raised)
+        limits: dict[str, Any] = self.contract.limits | self.contract.raised | self.contract.share
+        return Limits.model_construct(None, **limits)
 
     @property
     def time_left(self) -> float:
-        return (self.budget.time or float("inf")) - self.effort.seconds
+        return float("inf") if self.budget.time is None else self.budget.time - self.effort.seconds
 
     @property
     def allowance(self) -> Allowance:
-        settled, limits = self.settled(), self.budget
-        usage = settled.effort.usage
-        cost = limits.cost and limits.cost - (usage.cost_usd or 0)
-        return Allowance(limits.tokens - (usage.tokens or 0), cost, settled.time_left, limits.wait)
+        """What the examiner and the reviewers may still spend."""
+        charged = self.charge_action()
+        usage = charged.effort.usage
+        return Allowance(
+            tokens=self.budget.tokens - (usage.tokens or 0),
+            cost=self.budget.cost and self.budget.cost - (usage.cost_usd or 0),
+            seconds=charged.time_left,
+            wait=self.budget.wait,
+        )
 
     @property
     def beat_number(self) -> int:
@@ -254,9 +329,13 @@ class Cursor(Stored):
         return self.earlier_beats + self.effort.iteration
 
     @property
+    def beats_in_all(self) -> int:
+        """Counts the beats of every drain, or of every task."""
+        return self.result().iteration if self.checklist else self.beat_number
+
+    @property
     def beat_name(self) -> str:
-        """What people see. A task list counts its beats across the tasks, as `log` does."""
-        return f"beat {self.beat_number if self.checklist else self.effort.iteration}"
+        return f"beat {self.effort.iteration}"
 
     @property
     def in_a_beat(self) -> bool:
@@ -264,22 +343,21 @@ class Cursor(Stored):
         return bool(self.effort.pending and not self.effort.pending.trouble)
 
     @property
-    def standing(self) -> Decision:
-        """The decision on the whole goal. One on a task is not that, until the list has ended."""
-        is_a_tasks = self.checklist and not self.checklist.has_ended and self.decision.outcome in ("proved", *STOPS)
-        return Decision("running", "its task list is under way") if is_a_tasks else self.decision
+    def last_action(self) -> Action | None:
+        return self.effort.pending or self.effort.action
 
     def result(self) -> Result:
-        usage, decision, iteration = self.settled().effort.usage, self.standing, self.effort.iteration
+        usage = self.charge_action().effort.usage
+        iteration = self.effort.iteration
         if self.checklist:
-            others = (record for key, record in self.checklist.records.items() if key != self.checklist.current)
-            usage, iteration = sum((Usage(tokens=record.tokens) for record in others), usage), self.beat_number
+            usage += self.checklist.usage
+            iteration += sum(record.beats for record in self.checklist.records.values())
         return Result(
             goal=self.goal,
-            outcome=decision.outcome,
-            reason=decision.reason,
-            cause=decision.cause,
-            basis=self.last_audit.basis if decision.outcome == "proved" else None,
+            outcome=self.decision.outcome,
+            reason=self.decision.reason,
+            cause=self.decision.cause,
+            basis=self.last_audit.basis if self.decision.outcome == "proved" else None,
             iteration=iteration,
             completed_steps=list(self.last_audit.completed_steps),
             tokens=usage.tokens,
@@ -289,105 +367,119 @@ class Cursor(Stored):
             changes=list(self.last_audit.changes),
             patch=self.last_audit.patch,
             disputed=self.examination.disputed,
+            to_sign=list(self.last_audit.to_sign),
         )
 
-    def approved(self, goal: Goal) -> Self:
-        old, new = self.contract.limits, goal.limits.model_dump()
-        raised = {name: total for name, total in self.contract.raised.items() if old[name] == new[name]}
-        return replace(self, contract=replace(self.contract, meaning=goal.meaning, limits=new, raised=raised))
+    def approve(self, goal: Goal) -> Self:
+        """Return the cursor under this goal's contract. A raised limit stays so, unless the goal changes it."""
+        return self._under(goal.meaning, goal.limits.model_dump())
 
-    def lifted(self, flow_run: str) -> Self:
-        """With no stop, and the stall count cleared."""
+    def inherit(self, of_the_list: Contract) -> Self:
+        """Return a task's cursor under the contract that was approved for its list."""
+        cursor = self._under(of_the_list.meaning, of_the_list.limits)
+        return replace(cursor, contract=replace(cursor.contract, raised=of_the_list.raised | cursor.contract.raised))
+
+    def _under(self, meaning: str, limits: dict[str, Any]) -> Self:
+        old = self.contract
+        raised = {name: total for name, total in old.raised.items() if old.limits[name] == limits[name]}
+        return replace(self, contract=replace(old, meaning=meaning, limits=limits, raised=raised))
+
+    def with_share(self, left: Mapping[str, float]) -> Self:
+        """Return the cursor with so much more time and cost to spend. A stop for lack of either is lifted."""
+        effort = self.charge_action().effort
+        spent = {"time": effort.seconds, "cost": effort.usage.cost_usd or 0}
+        cursor = replace(self, contract=replace(self.contract, share={name: spent[name] + left[name] for name in left}))
+        return cursor.with_decision(Decision()) if self.decision.cause in spent else cursor
+
+    def lift_stop(self, flow_run: str) -> Self:
+        """Return the cursor with no stop, and with the stall count cleared."""
         asked = self.requests
         requests = replace(asked, lifts=asked.lifts + 1, flow_runs=(*asked.flow_runs[-19:], flow_run))
         return replace(self, requests=requests, decision=Decision(), streak=Streak(), inbox=self.inbox.forgiven())
 
-    def accepted(self, what: str) -> Self:
-        """Lift the stop, after a person has ruled. An action that was cut stays the runner's to recover."""
-        lifted = replace(self.lifted(""), last_audit=replace(self.last_audit, patch=""))
+    def record_ruling(self, what: str) -> Self:
+        """Lift the stop, after a person has accepted or dismissed something. An action that was cut stays pending."""
+        cursor = replace(self.lift_stop("").unblock(), last_audit=replace(self.last_audit, patch=""))
         waiting = Decision("unproved", f"{what}, and no audit has followed", "audit")
-        return lifted.decided(self.decision if self.effort.pending else waiting)
+        return cursor.with_decision(self.decision if self.effort.pending else waiting)
 
-    def resumed(self, guidance: str, runs: int, tokens: int) -> Self:
+    def unblock(self) -> Self:
+        """Forget that the last action said it was blocked, now that a person has ruled on what blocked it."""
+        action = self.effort.action and replace(self.effort.action, blocked=None)
+        return replace(self, effort=replace(self.effort, action=action))
+
+    def resume(self, guidance: str, runs: int, tokens: int) -> Self:
+        """Return the cursor with what a person gave to go on with. The disputed tests that they left are upheld."""
         raised = {name: total for name, total in (("runs", runs), ("tokens", tokens)) if total}
-        cursor = self.guided(guidance) if guidance else self
+        cursor = self.add_guidance(guidance) if guidance else self
         cursor = replace(cursor, examination=self.examination.resumed())
         return replace(cursor, contract=replace(self.contract, raised=self.contract.raised | raised))
 
-    def guided(self, guidance: str) -> Self:
+    def add_guidance(self, guidance: str) -> Self:
         requests = replace(self.requests, guidance=(*self.requests.guidance[-4:], guidance), guided=True)
-        return replace(self, requests=requests).remarking("guidance", guidance)
+        return replace(self, requests=requests).add_remark("guidance", guidance)
 
-    def told(self, messages: Mapping[str, str]) -> Self:
+    def take_messages(self, messages: Mapping[str, str]) -> Self:
         """Take in the messages from `tell`, by name, that are new."""
         new = [words for name, words in messages.items() if name not in self.requests.heard]
-        cursor = self.guided("\n\n".join(new)) if new else self
+        cursor = self.add_guidance("\n\n".join(new)) if new else self
         return replace(cursor, requests=replace(cursor.requests, heard=tuple(messages)))
 
-    def remarking(self, kind: Literal["guidance", "restore"], words: str) -> Self:
+    def add_remark(self, kind: Literal["guidance", "restore"], words: str) -> Self:
         remark = Remark(self.beat_number, kind, text.head(words, 2000))
         return replace(self, remarks=(*self.remarks, remark)[-REMARKS_KEPT:])
 
-    def leaving_out(self, settings: str) -> Self:
+    def leave_out(self, settings: str) -> Self:
+        """Return the cursor with an agent's settings file kept out of the tree."""
         left_out = tuple(sorted({*self.attachment.settings, settings}))
         return replace(self, attachment=replace(self.attachment, settings=left_out))
 
-    def attached(self, agent: str, session: str, tree: str) -> Self:
+    def attach(self, agent: str, session: str, tree: str) -> Self:
         return replace(self, attachment=replace(self.attachment, agent=agent, session=session, tree=tree))
 
-    def started(self, action: Action) -> Self:
+    def start_action(self, action: Action) -> Self:
+        """Count a beat, and make its action the pending one."""
         return replace(self, effort=replace(self.effort, iteration=self.effort.iteration + 1, pending=action))
 
-    def finished(self, action: Action) -> Self:
+    def finish_action(self, action: Action) -> Self:
+        """Note how the pending action has ended. It stays pending until it is audited."""
         return replace(self, effort=replace(self.effort, pending=action))
 
-    def settled(self) -> Self:
-        """Charge the pending action. One that spends no run gives its beat back."""
-        effort, action = self.effort, self.effort.pending
+    def charge_action(self) -> Self:
+        """Add the pending action to what has been spent. One that spends no run gives its beat back."""
+        action = self.effort.pending
         if action is None:
             return self
-        effort = replace(effort, pending=None, usage=effort.usage + action.usage)
+        effort = replace(self.effort, pending=None, usage=self.effort.usage + action.usage)
         if action.trouble:
             effort = replace(effort, iteration=effort.iteration - 1)
         if action.failure or (action.run_id and not action.trouble):  # a wait in place of an action has no id
             effort = replace(effort, action=action)
-        return replace(self, effort=effort).took(action.seconds)
+        return replace(self, effort=effort).add_time(action.seconds)
 
-    def reviewed(self, audit: Audit) -> Self:
+    def add_opinions(self, audit: Audit) -> Self:
+        """Keep what the examiner and the reviewers have said in an audit, and charge what they spent."""
         opinions = dict([*(self.opinions | audit.opinions).items()][-OPINIONS_KEPT:])
-        return replace(self, opinions=opinions).examined(audit.examination, audit.usage)
+        return replace(self, opinions=opinions).with_examination(audit.examination, audit.usage)
 
-    def examined(self, examination: Examination, usage: Usage) -> Self:
-        return replace(self, examination=examination, effort=replace(self.effort, usage=self.effort.usage + usage))
+    def with_examination(self, examination: Examination, spent: Usage) -> Self:
+        return replace(self, examination=examination, effort=replace(self.effort, usage=self.effort.usage + spent))
 
-    def dismissing(self, tests: Collection[str], who: str) -> Self:
-        """Rule that these tests of the examiner's no longer count. Do this before `resumed`, which upholds the rest."""
+    def dismiss_tests(self, tests: Collection[str], who: str) -> Self:
+        """Rule that these tests of the examiner's no longer count. Do this before `resume`, which upholds the rest."""
         return replace(self, examination=self.examination.ruling(tests, "dismissed", person=text.one_line(who)))
 
-    def took(self, seconds: float) -> Self:
+    def add_time(self, seconds: float) -> Self:
         return replace(self, effort=replace(self.effort, seconds=self.effort.seconds + seconds))
 
-    def decided(self, decision: Decision) -> Self:
+    def with_checklist(self, **changes: Any) -> Self:
+        return replace(self, checklist=replace(self.checklist or Checklist(), **changes))
+
+    def with_decision(self, decision: Decision) -> Self:
         return replace(self, decision=decision)
 
     def for_next_drain(self, inbox: Position) -> Self:
-        """Each drain has a budget and a history of its own."""
+        """Return the cursor with a new budget and no history, as each drain begins."""
         effort = Effort(failures=dict.fromkeys(self.effort.failures, ("", "")))
         fresh = replace(self, effort=effort, streak=Streak(), last_audit=LastAudit(), decision=Decision())
         return replace(fresh, earlier_beats=self.beat_number, inbox=inbox)
-
-
-def from_format_1(flat: dict[str, Any]) -> dict[str, Any]:
-    """It had the same fields under the same names, most of them side by side."""
-    flat = flat | flat["streaks"] | {"meaning": flat["contract"]}
-    del flat["streaks"]
-    tried = flat.pop("tried")
-    last = flat["earlier_beats"] + flat["iteration"] - bool(flat["pending"])
-    beats = [{"number": number, "summary": line} for number, line in enumerate(tried, last - len(tried) + 1)]
-    groups = {"contract": Contract, "requests": Requests, "effort": Effort, "streak": Streak}
-    groups |= {"last_audit": LastAudit, "decision": Decision}
-    grouped = {
-        name: {each.name: flat.pop(each.name) for each in fields(group) if each.name in flat}
-        for name, group in groups.items()
-    }
-    return {**flat, **grouped, "format": FORMAT, "beats": beats}

@@ -17,13 +17,20 @@ BEATS_KEPT, FILES_KEPT = 500, 50
 def absorb(
     cursor: Cursor, audit: Audit, goal: Goal, changed: Sequence[str] = (), task: str = ""
 ) -> tuple[Cursor, Audit]:
-    """This ends a pending beat, which `changed` those files. The audit comes back with what the cursor adds to it."""
+    """Fold an audit into the cursor. That ends a pending beat, which `changed` those files.
+
+    The audit comes back with the row `action`, and with its repeats counted. `task` is the id of a list's task.
+    """
     action = cursor.effort.pending if cursor.in_a_beat else None
-    cursor = cursor.settled().reviewed(audit)
-    rows = [_steadied(row, cursor, audit.started_on, bool(action)) for row in _with_action_row(audit, cursor, goal)]
+    cursor = cursor.charge_action().add_opinions(audit)
+    if action:
+        cursor = replace(cursor, is_on_a_newer_tree=False, conflicts=())
+    rows = _with_action_row(audit, cursor, goal, is_a_task=bool(task))
+    rows = [_steadied(row, cursor, audit.started_on, bool(action)) for row in rows]
     audit = replace(audit, rows=tuple(rows))
+    audit = replace(audit, basis=None if audit.open else audit.basis)
     if action:  # looking again at a goal that has stopped is free
-        cursor = _after_beat(cursor.took(audit.seconds), action, audit, goal, changed, task)
+        cursor = _after_beat(cursor.add_time(audit.seconds), action, audit, goal, changed, task)
     cursor = progress.absorb(cursor, audit, after_beat=bool(action))
     cursor = replace(cursor, streak=_waiting_for_a_person(cursor.streak, audit, after_beat=bool(action)))
     if not audit.open:  # if the proof breaks later, the work starts with a clean slate
@@ -36,7 +43,8 @@ def absorb(
         completed_steps=tuple(audit.completed_steps),
         changes=tuple(audit.changes),
         patch=audit.patch,
-        basis=None if audit.open else audit.basis,
+        basis=audit.basis,
+        to_sign=tuple(row.id for row in audit.open if any(finding.is_signoff for finding in row.unproved)),
         rows={row.id: (row.fingerprint, row.repeats) for row in rows},
         passing=regressions.passing(audit),
     )
@@ -50,10 +58,17 @@ def _waiting_for_a_person(streak: Streak, audit: Audit, *, after_beat: bool) -> 
     return replace(streak, to_accept=paths, insists=after_beat and not set(paths).isdisjoint(streak.to_accept))
 
 
-def _with_action_row(audit: Audit, cursor: Cursor, goal: Goal) -> Sequence[Row]:
+def _with_action_row(audit: Audit, cursor: Cursor, goal: Goal, *, is_a_task: bool) -> Sequence[Row]:
     action = cursor.effort.action if goal.agents else None
-    if action and action.failure:
+    shows_no_work = audit.is_unsigned or (not audit.open and audit.basis in (None, "unbroken"))
+    if cursor.conflicts:
+        conflicts = text.safe(text.listing(list(cursor.conflicts), 20))
+        verdict = Verdict("contradicted", f"the work conflicts with newer work in {conflicts}", "Settle the conflict.")
+    elif action and action.failure:
         verdict = Verdict("contradicted", f"{action.agent}: {action.failure}", action.remedy)
+    elif action and action.blocked and is_a_task and shows_no_work:
+        said = f"{action.agent} is blocked, and the checks that pass now passed before the task too"
+        verdict = Verdict("weak", said, "Finish the task, and end without `BLOCKED:`.")
     elif action:
         shook_hands = " and shook hands" if goal.handshake else ""
         verdict = Verdict("proved", f"{action.agent} ended with exit 0{shook_hands}")

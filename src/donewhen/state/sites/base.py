@@ -42,6 +42,8 @@ class Site:
     lasts = True
     """Whether the workspace outlasts the run."""
     is_users_folder = False
+    made_at = ""
+    """For a task's own site, the commit that it began with."""
     repo = ""
     """The URL that the goal's state belongs to. Without one it belongs to the workspace."""
 
@@ -80,6 +82,18 @@ class Site:
 
     def shelve(self, workspace: Workspace, work: Work) -> None:
         """Leave unproved work where the user can look at it."""
+
+    def keep_on_a_branch(self, workspace: Workspace, commit: str, name: str) -> None:
+        """Give a commit of the workspace's a branch in the user's repository."""
+        workspace.set_refs({f"refs/heads/{name}": commit})
+
+    def as_the_list_has(self, workspace: Workspace, before: str, tree: str) -> str:
+        """Return a task's tree as it would be, had the task worked in its list's own workspace."""
+        return tree
+
+    def tree_of_the_work(self, workspace: Workspace) -> str:
+        """Return the tree that a person would now get from the goal."""
+        return workspace.survey().whole
 
     def status(self, workspace: Workspace, stored: Result) -> Result:
         """Return the stored result, unless it says proved of a tree that is no longer there."""

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from donewhen.errors import DonewhenError, UsageError
-from donewhen.goal import confinement, task_goals
+from donewhen.goal import confinement, task_file
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import Goal
 from donewhen.result import Result
@@ -36,7 +36,7 @@ class OnBranch(Site):
     def take_users_edits(self) -> None:
         if self._goal_edit:
             self.checkout.take(self._goal_edit)
-        name = task_goals.list_path(self.users)
+        name = task_file.list_path(self.users)
         task_list = self.users.root / (name or "")
         if task_list.is_file() and (edit := self.checkout.edit_of(task_list, LIST_DIGEST)):
             self.checkout.take(edit)
@@ -75,7 +75,9 @@ class OnBranch(Site):
                 f"It is in {workspace.root}"
             )
         branches = self.branches
-        if not (branches.holds(branches.shipped, tree) and branches.tip(branches.proved)):
+        shipped = branches.shipped
+        is_on_the_head = shipped and (not self.checkout.head or branches.has_ancestor(shipped, self.checkout.head))
+        if not (is_on_the_head and branches.holds(shipped, tree) and branches.tip(branches.proved)):
             branches.refuse_if_taken()
             branches.set_proved(workspace, self._commit(workspace, tree, work))
         branches.catch_up()
@@ -101,14 +103,41 @@ class OnBranch(Site):
             lines.append(f"The goal's unproved work is kept: git cherry-pick --no-commit {self.branches.unproved}")
         return "\n".join(lines) or None
 
+    def keep_on_a_branch(self, workspace: Workspace, commit: str, name: str) -> None:
+        self.branches.take(workspace, commit, f"refs/heads/{name}")
+
+    def tree_of_the_work(self, workspace: Workspace) -> str:
+        now = workspace.survey().whole
+        if not ((shipped := self.branches.shipped) and (moved := self.branches.moved_to())):
+            return now
+        whole = workspace.from_top()
+        return history.overlaid(whole, now, moved, only=whole.diff(shipped, moved))
+
+    def build_on(self, workspace: Workspace, head: str) -> None:
+        """Have the work go on a later commit of the user's. The checkout's files must have that one already."""
+        whole = workspace.from_top()
+        old = self.checkout
+        tree = history.overlaid(whole, old.start, head, only=whole.diff(old.head or whole.git("mktree"), head))
+        start = head if self.branches.holds(head, tree) else workspace.commit(tree, UNCOMMITTED, head)
+        self.branches.take(workspace, start, f"{self.branches.refs}/start")
+        workspace.theirs("update-ref", "HEAD", start)
+        workspace.theirs("read-tree", start)
+        self.checkout = old.moved_onto(head, start)
+
     def _commit(self, workspace: Workspace, tree: str, work: Work) -> str:
-        """Commit the tree on the user's HEAD, with a commit between them for the work that they had not committed."""
-        parent = self.branches.shipped if work.follows_on else None
-        if parent is None:
-            parent, theirs = self.checkout.head, self._began_with(workspace, planned=False)
-            if not self.branches.holds(parent, theirs) and theirs != workspace.git("mktree"):
-                parent = self.branches.commit(workspace, theirs, UNCOMMITTED, parent)
-        return self.branches.commit(workspace, tree, work.message, parent)
+        """Commit the tree on the user's HEAD, with a commit between them for the work that they had not committed.
+
+        A list's commits follow one another. Once it builds on a later commit of the user's, the next one is a merge.
+        """
+        branches = self.branches
+        head = self.checkout.head
+        last = branches.shipped if work.follows_on else None
+        if last and (head is None or branches.has_ancestor(last, head)):
+            return branches.commit(workspace, tree, work.message, last)
+        theirs = self._began_with(workspace, planned=False)
+        if not branches.holds(head, theirs) and theirs != workspace.git("mktree"):
+            head = branches.commit(workspace, theirs, UNCOMMITTED, head)
+        return branches.commit(workspace, tree, work.message, head, last)
 
     @property
     def _untracked_goal_file(self) -> set[str]:
@@ -126,7 +155,7 @@ class OnBranch(Site):
         added = [path for path, how in whole.diff(head, start).items() if how == "A"]
         left_out = self._untracked_goal_file | set(filter(whole.withholds, added))
         if not planned:  # the task list is ticked by the work, and so belongs to it too
-            works = [*self.file.goal.planned, task_goals.list_path(self.file) or ""]
+            works = [*self.file.goal.planned, task_file.list_path(self.file) or ""]
             start = history.overlaid(workspace, start, head, only=works)
         with whole.index_of(start) as git:
             git("update-index", "-z", "--force-remove", "--stdin", given=left_out)

@@ -113,6 +113,12 @@ class Checkout(Stored):
         ours.write_bytes(self._rewritten(edit))
         Path(self.folder, edit.note).write_text(files.content_digest(edit.content))
 
+    def moved_onto(self, head: str, start: str) -> "Checkout":
+        """Note that the checkout now builds on another commit of the user's, and return the new record."""
+        moved = replace(self, head=head, start=start)
+        files.write_whole(Path(self.folder, _RECORD), json.dumps(moved.dump()))
+        return moved
+
     def remove(self) -> None:
         Path(self.folder, _RECORD).unlink(missing_ok=True)  # first, so that half a checkout is none
         self.branches.forget()
@@ -265,9 +271,7 @@ def _filled(folder: str, file: GoalFile, repository: Repository) -> Checkout:
         commands = [*goal.commands, *(agent.script for agent in goal.agents)]
         with copy_of(source, tree, place, share=goal.share, commands=commands, into=folder) as copy:
             start = copy.workspace.git("rev-parse", "HEAD")
-    changed = {name: value for name, value in copy.place.env.items() if value != env.get(name)}
-    variables = {name: value for name, value in changed.items() if text.safe(env.get(name, "")) == env.get(name, "")}
-    variables["PATH"] = copy.place.env["PATH"]
+    variables = changed_variables(env, copy.place.env)
     return Checkout(
         folder=folder,
         origin=str(repository.top),
@@ -278,3 +282,10 @@ def _filled(folder: str, file: GoalFile, repository: Repository) -> Checkout:
         variables=variables,
         withheld=tuple(sorted(withheld | theirs)),
     )
+
+
+def changed_variables(before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables that a checkout has to set. One that holds a secret is left out, since they are stored."""
+    changed = {name: value for name, value in after.items() if value != before.get(name)}
+    safe = {name: value for name, value in changed.items() if text.safe(before.get(name, "")) == before.get(name, "")}
+    return safe | {"PATH": after["PATH"]}

@@ -33,8 +33,10 @@ class OnAWorker(Site):
 
 
 class InClone(OnAWorker):
-    def __init__(self, file: GoalFile, url: str, top: Path) -> None:
+    def __init__(self, file: GoalFile, url: str, top: Path, goal: Path, commit: str) -> None:
         super().__init__(file, url)
+        self.parameters = {"goal": str(goal), "repo": url, "ref": commit}
+        """What opens the very same goal in another clone."""
         self._top, self._git = top, _git_for(url, top)
         self._branch = f"donewhen/{file.goal.id}"
         self._config = (top / ".git/config").read_bytes()
@@ -63,7 +65,8 @@ class InClone(OnAWorker):
         elif file.path.is_relative_to(self._top):  # the file is edited at `ref`, not on the branch
             file.path.parent.mkdir(parents=True, exist_ok=True)
             file.path.write_bytes(at_ref)
-        return self._git("rev-parse", "HEAD")
+        self.made_at = self._git("rev-parse", "HEAD")
+        return self.made_at
 
     def set_up(self, workspace: Workspace) -> None:
         """What `setup` creates belongs to this worker, and may be secret, so it is never pushed."""
@@ -155,4 +158,4 @@ def cloned(url: str, ref: str, goal: Path) -> Iterator[InClone]:
         inside = [file.root] if goal.is_absolute() else [file.root, file.path]
         if not all(each.is_relative_to(top) for each in inside):
             raise UsageError(f"{goal} or its workspace lies outside the repository")
-        yield InClone(file, url, top)
+        yield InClone(file, url, top, goal, commit or "")

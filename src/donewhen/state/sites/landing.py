@@ -3,10 +3,12 @@
 from collections.abc import Collection
 from typing import ClassVar
 
-from donewhen.errors import DonewhenError
+from donewhen.errors import DonewhenError, UsageError
+from donewhen.goal import task_file
 from donewhen.result import Outcome
-from donewhen.state.sites.refs import UNCOMMITTED, Branches
-from donewhen.system import text
+from donewhen.state.sites.branch import OnBranch
+from donewhen.state.sites.refs import UNCOMMITTED
+from donewhen.system import files, text
 from donewhen.workspace import history
 from donewhen.workspace.git import GitError
 from donewhen.workspace.merge import Conflict, merged
@@ -20,21 +22,37 @@ class CannotLand(DonewhenError):
 
     def __init__(self, why: str) -> None:
         super().__init__(f"{why}. Nothing was changed")
+        self.why = why
+
+
+class NeedsAnAgent(CannotLand):
+    """The work conflicts with the user's commit, or fails its checks there. `resume` has the agent settle that."""
+
+    def __init__(self, why: str, users_commit: str | None) -> None:
+        super().__init__(why)
+        self.users_commit = users_commit or ""
 
 
 class Landing:
     """`commit` is made at once, but no branch and no file changes before `carry_out`."""
 
-    def __init__(self, users: Workspace, branches: Branches, began_on: str | None, message: str | None) -> None:
-        """`users` is the top of the user's repository, and `began_on` their HEAD when the goal began."""
-        self._users, self._branches, self._git = users, branches, branches.in_users_name(users.git)
+    def __init__(self, users: Workspace, site: OnBranch, message: str | None) -> None:
+        """`users` is the top of the user's repository."""
+        branches = site.branches
+        self._users = users
+        self._branches = branches
+        self._git = branches.in_users_name(users.git)
+        name = task_file.list_path(site.users)
+        self._task_list = name and files.relative(site.users.root / name, users.root)
+        self._planned = site.planned_blobs()
+        self._site = site
         self.branch = users.git("symbolic-ref", "--quiet", "--short", "HEAD", ok=(0, 1))
         if operation := unfinished_operation(users):
             raise CannotLand(f"your repository is in the middle of a `git {operation}`. Finish that")
         if self.branch in ("", branches.proved):
             raise CannotLand("switch to the branch that the work is to land on")
         self.before = users.git.resolve("HEAD")
-        self.commit = self._replay(began_on, message)
+        self.commit = self._replay(site.checkout.head, message)
 
     def _tree(self, revision: str | None) -> str:
         return self._git.resolve(f"{revision}^{{tree}}") or self._git("mktree")
@@ -51,10 +69,10 @@ class Landing:
             try:
                 last = self._picked(commit, last, message if len(commits) == 1 else None)
             except Conflict as paths:
-                advice = f"Run `git merge {self._branches.proved}` to settle that by hand"
+                why = f"the work conflicts with {self.branch} in {paths}"
                 if UNCOMMITTED in subjects.values():
-                    advice = "If it builds on work that you had not committed, commit that first"
-                raise CannotLand(f"the work conflicts with {self.branch} in {paths}. {advice}") from None
+                    why += ". If it builds on work that you had not committed, commit that first"
+                raise NeedsAnAgent(why, self.before) from None
         if last and message and len(commits) > 1 and last != self.before:  # the commits stay, under a merge
             return self._commit(self._tree(last), message, self.before, last)
         return last or tip
@@ -66,13 +84,37 @@ class Landing:
         return {line.partition(" ")[0]: line.partition(" ")[2] for line in log.splitlines()}
 
     def _picked(self, commit: str, onto: str | None, message: str | None) -> str | None:
-        tree = merged(self._users, self._tree(f"{commit}^"), self._tree(onto), commit)
+        before = self._tree(f"{commit}^")
+        tree = merged(self._users, before, self._tree(onto), self._with_the_list_of(before, commit))
+        tree = self._with_its_ticks(tree, before, commit)
         if onto and tree == self._tree(onto):
             return onto
-        name, email, words = self._git("log", "-1", "--no-show-signature", "--format=%an%n%ae%n%B", commit).split(
-            "\n", 2
-        )
-        return self._commit(tree, message or words, onto, GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email)
+        about = self._git("log", "-1", "--no-show-signature", "--format=%an%n%ae%n%B", commit)
+        name, email, words = about.split("\n", 2)
+        merged_in = self._git.resolve(f"{commit}^2")  # the commits of a list whose agent has settled a conflict
+        if merged_in and UNCOMMITTED in self._subjects(merged_in, onto).values():
+            merged_in = None
+        return self._commit(tree, message or words, onto, merged_in, GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email)
+
+    def _with_the_list_of(self, source: str, tree: str) -> str:
+        return history.overlaid(self._users, tree, source, only=[self._task_list]) if self._task_list else tree
+
+    def _with_its_ticks(self, tree: str, before: str, commit: str) -> str:
+        """Return the tree with the commit's ticks in its list. They are set task by task, and so never conflict."""
+        if not self._task_list:
+            return tree
+        ours, old, new = (self._users.read(revision, self._task_list) for revision in (tree, before, commit))
+        if ours == old:
+            return self._with_the_list_of(commit, tree)
+        if ours is None or new is None:
+            return tree
+        try:
+            ticked = task_file.with_ticks_of(self._task_list, ours, new, task_file.read_list(self._site.file).tag)
+        except UsageError:  # the user's version is no list any more
+            return tree
+        blob = self._git.run("hash-object", "-w", "--stdin", stdin=ticked).stdout.decode().strip()
+        mode = self._git("ls-tree", tree, "--", f":(literal){self._task_list}").split()[0]
+        return history.with_entries(self._users, tree, {self._task_list: (mode, blob)})
 
     def _commit(self, tree: str, message: str, *parents: str | None, **author: str) -> str:
         options = [word for parent in parents if parent for word in ("-p", parent)]
@@ -87,12 +129,15 @@ class Landing:
             raise CannotLand(f"{error}{advice if signs else ''}") from None
         return done.stdout.decode().strip()
 
-    def carry_out(self, planned: dict[str, str], leave: Collection[str] = ()) -> None:
+    def carry_out(self) -> None:
         """Bring the files, then the index, then the branch up to `commit`. After a crash, doing it again is safe.
 
-        `planned` has the blobs with which a planner's tests began. The files named in `leave` stay as they are.
+        The task list's file stays as it is, since it is ticked task by task.
         """
-        users, old = self._users, self._tree(self.before)
+        users = self._users
+        old = self._tree(self.before)
+        planned = self._planned
+        leave = [self._task_list] if self._task_list else []
         try:
             staged = users.theirs("write-tree")
         except GitError as error:

@@ -2,10 +2,12 @@
 
 import shutil
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from donewhen.errors import UsageError
+from donewhen.system import files
 from donewhen.workspace import remote
 from donewhen.workspace.git import Git, GitError
 from donewhen.workspace.revisions import Revisions
@@ -64,7 +66,7 @@ class Branches:
 
     def is_merged(self, commit: str) -> bool:
         """Tell whether the user's HEAD has the commit."""
-        return self.git.run("merge-base", "--is-ancestor", commit, "HEAD", ok=(0, 1, 128)).returncode == 0
+        return self.has_ancestor("HEAD", commit)
 
     def holds(self, revision: str | None, tree: str) -> bool:
         return bool(revision) and self.git.resolve(f"{revision}^{{tree}}") == tree
@@ -84,9 +86,18 @@ class Branches:
         """Ship the commit. A branch that is checked out stays where it is, until `catch_up` can move it."""
         if placed := self.placed:
             self.git("update-ref", f"{self.refs}/placed", placed)
-        self._take(checkout, commit, f"{self.refs}/incoming")
+        self.take(checkout, commit, f"{self.refs}/incoming")
         self._place(commit)
         self.git("update-ref", f"{self.refs}/shipped", commit)
+
+    def adopt(self, commit: str) -> None:
+        """Go on from where a person has moved the branch. Shipped work that it never had gets a branch of its own."""
+        self.keep_what_the_branch_lacks()
+        names = ("incoming", "shipped", "placed")
+        self.git("update-ref", "-z", "--stdin", given=[f"update {self.refs}/{name}\0{commit}\0" for name in names])
+
+    def has_ancestor(self, commit: str, ancestor: str) -> bool:
+        return self.git.run("merge-base", "--is-ancestor", ancestor, commit, ok=(0, 1, 128)).returncode == 0
 
     def catch_up(self) -> None:
         """Move the branch to the last proved commit, unless it is checked out or a person has moved it."""
@@ -117,7 +128,7 @@ class Branches:
         tip = self.tip(self.unproved)
         if tip and tip != self.git.resolve(f"{self.refs}/unproved"):
             self.git("branch", "--move", self.unproved, f"{self.unproved}-{tip[:8]}")
-        self._take(checkout, commit, f"{self.refs}/unproved")
+        self.take(checkout, commit, f"{self.refs}/unproved")
         self.git("branch", "--force", "--no-track", self.unproved, commit)
 
     def drop_unproved(self) -> None:
@@ -139,23 +150,30 @@ class Branches:
         roles = ("AUTHOR", "COMMITTER")
         return git.but(**{f"GIT_{role}_{key}": value for role in roles for key, value in known.items() if value})
 
-    def commit(self, checkout: Revisions, tree: str, message: str, parent: str | None) -> str:
-        parents = ["-p", parent] if parent else []
+    def commit(self, checkout: Revisions, tree: str, message: str, *onto: str | None) -> str:
+        parents = [word for parent in onto if parent for word in ("-p", parent)]
         git = self.in_users_name(checkout.git)
         return git.run("commit-tree", "--no-gpg-sign", *parents, tree, stdin=f"{message}\n").stdout.decode().strip()
 
-    def _take(self, checkout: Revisions, commit: str, ref: str) -> None:
-        theirs = checkout.repository.git_dir
-        ours = Path(self.git("rev-parse", "--path-format=absolute", "--git-common-dir"))
-        storage = ours / (self.git("config", "lfs.storage", ok=(0, 1)) or "lfs")
-        for content in (theirs / "lfs/objects").glob("*/*/*"):
-            if not (target := storage / content.relative_to(theirs / "lfs")).exists():
-                target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(content, target.with_suffix(f".{uuid.uuid4().hex}")).replace(target)
-        quietly = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-maintenance")
+    def take(self, checkout: Revisions, commit: str, ref: str) -> None:
+        """Copy a commit from the checkout to the user's repository, under this ref."""
         outgoing = f"refs/donewhen/outgoing-{uuid.uuid4().hex}"
         checkout.set_refs({outgoing: commit})
         try:
-            remote.call(self.git, "fetch", *quietly, "--", str(theirs), f"+{outgoing}:{ref}")
+            fetch_commits(self.git, checkout.repository.git_dir, {outgoing: ref})
         finally:
             checkout.git("update-ref", "-d", outgoing)
+
+
+def fetch_commits(git: Git, source: Path, refs: Mapping[str, str]) -> None:
+    """Fetch refs, with their LFS content, from a git directory on this machine. `refs` maps theirs to ours."""
+    ours = Path(git("rev-parse", "--path-format=absolute", "--git-common-dir"))
+    storage = ours / (git("config", "lfs.storage", ok=(0, 1)) or "lfs")
+    for content in (source / "lfs/objects").glob("*/*/*"):
+        if not (target := storage / content.relative_to(source / "lfs")).exists():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(content, target.with_suffix(f".{uuid.uuid4().hex}")).replace(target)
+    for name in refs.values():
+        files.remove(ours / f"{name}.lock")  # a runner that was killed may have left it
+    quietly = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-maintenance")
+    remote.call(git, "fetch", *quietly, "--", str(source), *(f"+{theirs}:{name}" for theirs, name in refs.items()))

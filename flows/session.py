@@ -13,28 +13,26 @@ from donewhen.agents.action import Action
 from donewhen.agents.handshake import Ending
 from donewhen.agents.hooks import HOOKS
 from donewhen.errors import DonewhenError
-from donewhen.flows.beats import approve as approve_goal
-from donewhen.flows.beats import end_beat
+from donewhen.flows import baselines
 from donewhen.flows.lifecycle import FAULTS, failure, final_state, opened
-from donewhen.flows.takeover import closing_if_cut, take_over, take_request
+from donewhen.flows.loop import judge
+from donewhen.flows.run import Run
+from donewhen.flows.takeover import closing_if_cut, take_over, take_request, with_a_sessions_changes
 from donewhen.goal.load import GoalFile
 from donewhen.proof.rows import Audit
 from donewhen.report import folder
 from donewhen.report.contract import protected_lines
 from donewhen.report.envelope import Brief, envelope
 from donewhen.result import Result
+from donewhen.state.loop.budget import exhausted
 from donewhen.state.loop.cursor import Cursor, Decision
-from donewhen.state.loop.decide import exhausted
 from donewhen.state.prefect.store import Store, store_of
 from donewhen.state.session_files import SessionFiles
 from donewhen.state.settings import Settings
 from donewhen.state.sites.in_place import InPlace
 from donewhen.system import files, text
-from donewhen.tasks import admit, judge
-from donewhen.tasks.admit import Request
-from donewhen.tasks.context import Context
 from donewhen.tasks.notify import notify
-from donewhen.tasks.publish import Publisher
+from donewhen.tasks.request import Request
 
 LARGEST_REASON = 8000
 """In bytes. Codex cuts a longer one."""
@@ -49,26 +47,23 @@ def attach(goal: str, agent: str, approve: bool = False, amend: bool = False) ->
             store.refuse_from_inside("attach")
             with store.claimed():
                 store.load()
-                store.cursor = store.cursor.leaving_out(HOOKS[agent].settings)
-                with store.workspace() as workspace, closing_if_cut(Context(store.file, store, workspace)) as context:
-                    take_over(context)
-                    cursor, approving = take_request(context, Request(approve, amend, resume=True))
-                    cursor, first = approve_goal(context, cursor) if approving else (cursor, None)
-                    result = _to_the_next_session(agent, approved, context, *_judged(context, cursor, first)).result()
+                store.cursor = store.cursor.leave_out(HOOKS[agent].settings)
+                with store.workspace() as workspace, closing_if_cut(Run.of(store, workspace)) as run:
+                    take_over(run)
+                    cursor, approving = take_request(run, Request(approve=approve, amend=amend, resume=True))
+                    cursor, first = baselines.approve(run, cursor) if approving else (cursor, None)
+                    result = _to_the_next_session(agent, approved, run, *judge(run, cursor, first)).result()
         except FAULTS as error:
             result = failure(error, store.result())
     return _ending(result, "Attached")
 
 
-def _judged(context: Context, cursor: Cursor, first: Audit | None = None) -> tuple[Cursor, Audit]:
-    with Publisher(context) as publisher:
-        return end_beat(context, cursor, publisher, first)
-
-
-def _to_the_next_session(agent: str, approved: bytes, context: Context, cursor: Cursor, report: Audit) -> Cursor:
-    store, file, note = context.store, context.file, SessionFiles(context.store.home)
+def _to_the_next_session(agent: str, approved: bytes, run: Run, cursor: Cursor, report: Audit) -> Cursor:
+    store = run.state
+    file = run.file
+    note = SessionFiles(store.home)
     if cursor.decision.outcome == "proved":  # the session may break it, so only one of its own beats proves it
-        cursor = cursor.decided(exhausted(cursor) or Decision())
+        cursor = cursor.with_decision(exhausted(cursor) or Decision())
     if cursor.decision.outcome != "running":
         return store.cursor
     files.remove(note.folder)
@@ -78,13 +73,13 @@ def _to_the_next_session(agent: str, approved: bytes, context: Context, cursor: 
     if cursor.attachment.agent not in ("", agent):
         Settings(file, cursor.attachment.agent, store.home).remove()
     Settings(file, agent, store.home).add()
-    cursor = store.save(cursor.attached(agent, "", report.tree.whole))
-    files.write_whole(note.contract, _envelope(context, cursor, report))
+    cursor = store.save(cursor.attach(agent, "", report.tree.whole))
+    files.write_whole(note.contract, _envelope(run, cursor, report))
     return cursor
 
 
 def session_beat(file: GoalFile, note: SessionFiles, session: str, said: str) -> Result:
-    """The agent would stop, which ends a beat. On a retry, the envelope is left in the next beat's folder."""
+    """End a beat, since the agent would stop. On a retry, the envelope is left in the next beat's folder."""
 
     # It takes no parameters, since Prefect would store what was said, and import FastAPI to do so.
     @flow(name="session-beat", flow_run_name=file.goal.id, persist_result=False)
@@ -93,8 +88,8 @@ def session_beat(file: GoalFile, note: SessionFiles, session: str, said: str) ->
             try:
                 with store.held() as workspace:
                     action = _action(store, session, said, time.time() - note.session.stat().st_mtime)
-                    with closing_if_cut(Context(file, store, workspace)) as context:
-                        result = _beat(context, session, action)
+                    with closing_if_cut(Run.of(store, workspace)) as run:
+                        result = _beat(run, session, action)
             except FAULTS as error:
                 result = failure(error, store.result())
             if result.outcome != "running":
@@ -106,7 +101,7 @@ def session_beat(file: GoalFile, note: SessionFiles, session: str, said: str) ->
 
 
 def _action(store: Store, session: str, said: str, seconds: float) -> Action:
-    """What the session has done since it was last sent to work."""
+    """Return what the session has done since it was last sent to work."""
     attachment, goal = store.cursor.attachment, store.file.goal
     if not attachment.agent or attachment.session not in ("", session):
         raise DonewhenError("the Prefect that this session's settings lead to has not given it the goal")
@@ -118,32 +113,34 @@ def _action(store: Store, session: str, said: str, seconds: float) -> Action:
         blocked = answer.blocked or blocked
     last_rung = max(len(goal.agents) - 1, 0)  # there is nobody to hand over to
     action = Action(uuid.uuid4().hex, attachment.agent, last_rung, attachment.tree, failure=None, blocked=blocked)
-    return replace(action, message=answer.message, seconds=max(seconds, 0))
+    return replace(
+        action, message=answer.message, no_test=answer.no_test, disputes=answer.disputes, seconds=max(seconds, 0)
+    )
 
 
-def _beat(context: Context, session: str, action: Action) -> Result:
-    store = context.store
-    cursor = store.cursor.settled().attached(action.agent, session, action.started_on)
+def _beat(run: Run, session: str, action: Action) -> Result:
+    store = run.state
+    cursor = store.cursor.charge_action().attach(action.agent, session, action.started_on)
     if cursor.decision.outcome == "proved":  # by a `run` meanwhile, on another tree
-        cursor = cursor.decided(Decision())
-    cursor = store.save(cursor if exhausted(cursor) else cursor.started(action))
-    admit.secure(context, context.baseline)
-    return _back_to_the_session(context, *_judged(context, cursor)).result()
+        cursor = cursor.with_decision(Decision())
+    cursor = store.save(cursor if exhausted(cursor) else cursor.start_action(action))
+    run.secure_baseline()
+    return _back_to_the_session(run, *judge(run, cursor)).result()
 
 
-def _back_to_the_session(context: Context, cursor: Cursor, report: Audit) -> Cursor:
+def _back_to_the_session(run: Run, cursor: Cursor, report: Audit) -> Cursor:
     if cursor.decision.outcome != "running":
         return cursor
-    cursor = context.store.save(cursor.attached(cursor.attachment.agent, cursor.attachment.session, report.tree.whole))
-    path = folder.made(context.file, "beats", str(cursor.beat_number + 1)) / "envelope.md"
-    files.write_whole(path, _envelope(context, cursor, report))
+    cursor = run.state.save(cursor.attach(cursor.attachment.agent, cursor.attachment.session, report.tree.whole))
+    path = folder.made(run.file, "beats", str(cursor.beat_number + 1)) / "envelope.md"
+    files.write_whole(path, _envelope(run, cursor, report))
     return cursor
 
 
-def _envelope(context: Context, cursor: Cursor, report: Audit) -> str:
-    goal, baseline = context.file.goal, context.baseline
+def _envelope(run: Run, cursor: Cursor, report: Audit) -> str:
+    goal, baseline = run.file.goal, run.baseline
     brief = Brief(protected_lines(goal, baseline.protected), largest=LARGEST_REASON)
-    return envelope(goal, cursor.started(Action("", "")), report, brief)
+    return envelope(goal, cursor.start_action(Action("", "")), report, brief)
 
 
 def _ending(result: Result, name: str) -> Any:
@@ -153,14 +150,14 @@ def _ending(result: Result, name: str) -> Any:
 
 
 def detach(store: Store) -> list[Path]:
-    """Returns the settings files that held the goal's hooks."""
+    """Take the goal from its session. Returns the settings files that held the goal's hooks."""
     store.refuse_from_inside("detach")
     with store.held() as workspace:
         cursor, settings = store.cursor, [Settings(store.file, agent, store.home) for agent in HOOKS]
         changed = [each.path for each in settings if each.remove()]
         if store.baseline and cursor.attachment.agent:
-            cursor = judge.blame_the_session(Context(store.file, store, workspace), cursor)
+            cursor = with_a_sessions_changes(Run.of(store, workspace), cursor)
             ending = Decision("interrupted", "it was detached") if cursor.decision.outcome == "running" else None
-            store.save(cursor.attached("", "", "").decided(ending or cursor.decision))
+            store.save(cursor.attach("", "", "").with_decision(ending or cursor.decision))
         files.remove(SessionFiles(store.home).folder)
     return changed
