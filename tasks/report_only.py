@@ -133,7 +133,7 @@ def _for_a_maintainer(report: Audit, base: str | None, accepted: Sequence[str]) 
 
     def reworded(row: Row, finding: Finding) -> Finding:
         verdict = replace(finding.verdict, detail="") if row.id == PROTECTED_FILES else finding.verdict
-        if row.id == EXAMINATION and verdict.status == "contradicted":
+        if row.id == EXAMINATION and finding is row.findings[0] and verdict.status == "contradicted":
             verdict = replace(
                 verdict, next_action="Read these tests in the audit: either the work or the test is wrong."
             )

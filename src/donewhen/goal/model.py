@@ -12,6 +12,7 @@ from donewhen.goal import document
 from donewhen.goal.checks import KINDS
 from donewhen.goal.checks.base import Check
 from donewhen.goal.checks.changed import Pattern
+from donewhen.goal.checks.metric import Metric
 from donewhen.goal.checks.tests import Tests
 from donewhen.goal.lists.model import Task
 from donewhen.goal.lists.order import OrderError, in_running_order
@@ -44,6 +45,11 @@ def _check(data: Any) -> Check:
     return KINDS[kinds[0]].model_validate(data)
 
 
+def _is_about_one_change(check: Check) -> bool:
+    is_a_share = isinstance(check, Metric) and check.demands_a_change
+    return bool(check.statement or check.question or check.kind == "changed" or is_a_share)
+
+
 if TYPE_CHECKING:
     AnyCheck = Check
 else:
@@ -72,7 +78,8 @@ class Requirement(Options):
         return self.model_copy(update={"checks": checks})
 
     def as_guard(self) -> Self:
-        lasting = [check for check in self.checks if not (check.statement or check.question or check.kind == "changed")]
+        """Return the requirement less the checks that speak of one change."""
+        lasting = [check for check in self.checks if not _is_about_one_change(check)]
         return self.model_copy(update={"checks": lasting}).without("fail_to_pass", "fresh", "fails_when")
 
 
