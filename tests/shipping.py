@@ -34,4 +34,4 @@ def land(project, message=None):
 def land_goal(path, message=None):
     site = site_of(load(path))
     with checkout.whole_repository(site.users, checkout.repository_of(site.users)) as users:
-        Landing(users, site.branches, site.checkout.head, message).carry_out(site.planned_blobs())
+        Landing(users, site, message).carry_out()

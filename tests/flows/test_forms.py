@@ -9,14 +9,13 @@ from prefect.logging import disable_run_logger
 
 from donewhen.errors import ApprovalError
 from donewhen.flows import forms
-from donewhen.flows.lifecycle import is_made_up
+from donewhen.flows.run import Run
 from donewhen.flows.takeover import take_consent
 from donewhen.proof.examination import Dispute, Examination
 from donewhen.result import Result, TaskResult
 from donewhen.state.loop.cursor import Cursor, Decision
 from donewhen.state.loop.evidence import absorb
 from donewhen.tasks import consent
-from donewhen.tasks.context import Context
 from donewhen.tasks.request import Request
 
 WROTE = {"file": "out"}
@@ -27,11 +26,11 @@ def stopped(goal, script, outcome="stalled"):
     reader = goal.project.reader()
     cursor, _ = absorb(Cursor.new(goal.file.goal), goal.after(script), goal.file.goal)
     reader.baseline, reader.cursor = goal.baseline, cursor.with_decision(Decision(outcome, "it is stuck"))
-    return Context(goal.file, reader, goal.workspace)
+    return Run(goal.file, reader, goal.workspace, None, None)
 
 
 def form_for(context):
-    return forms.for_help(context, context.store.result())
+    return forms.for_help(context, context.state.result())
 
 
 def answered(form, **answer):
@@ -42,8 +41,8 @@ def answered(form, **answer):
 
 def accept(context, request):
     with disable_run_logger():
-        context.store.baseline = consent.accepting(context, request.to_accept, request.accept_as)
-    return sorted(context.store.baseline.accepted)
+        context.state.baseline = consent.accepting(context, request.to_accept, request.accept_as)
+    return sorted(context.state.baseline.accepted)
 
 
 def test_approval_is_a_choice_that_must_be_made_and_keeps_the_request(repo):
@@ -61,7 +60,7 @@ def test_only_the_fields_that_apply_are_shown_but_a_script_may_send_the_others(r
     with repo.goal(WROTE, agent="true").approved() as goal:
         context = stopped(goal, "true")
         form = form_for(context)
-    assert not forms.needs_a_person(context.store.result())
+    assert not forms.needs_a_person(context.state.result())
     assert list(form.schema["properties"]) == ["guidance", "runs", "tokens", "give_up"]
     request = answered(form, guidance="Go on.", runs=9, accept="", sign_off="Ann")
     assert (request.resume, request.guidance, request.runs, request.to_sign) == (True, "Go on.", 9, ())
@@ -99,13 +98,14 @@ def test_a_disputed_test_is_shown_with_both_sides_and_is_dismissed_only_by_its_s
     exam = exam.with_files({"test_exam.py": b"def test_a():\n    assert 1 == 2\n"})
     with repo.goal(WROTE).approved() as goal:
         context = stopped(goal, "true", "exhausted")
-        context.store.cursor = cursor = replace(context.store.cursor, examination=exam)
+        context.state.cursor = replace(context.state.cursor, examination=exam)
         form = form_for(context)
-    assert forms.needs_a_person(context.store.result())
+    assert forms.needs_a_person(context.state.result())
     assert all(words in form.description for words in ("assert 1 == 2", "1 != 2", "not asked", "it is"))
     assert not answered(form, sign_off="Ann").to_dismiss
     request = answered(form, sign_off="Ann", **{form.question.switch_names[0]: True})
-    assert take_consent(context, cursor, request)[0].examination.let_go == {"test_a"}
+    context.state.save = lambda cursor, baseline: cursor
+    assert take_consent(context, request).examination.let_go == {"test_a"}
 
 
 def test_only_what_was_shown_is_accepted_and_the_next_form_shows_the_rest(repo, monkeypatch):
@@ -116,7 +116,7 @@ def test_only_what_was_shown_is_accepted_and_the_next_form_shows_the_rest(repo, 
     repo.goal(WROTE, protect=["data/"]).commit()
     with repo.approved() as goal:
         context = stopped(goal, "for f in data/??; do seq 150 > $f; done; seq 9000 > data/big; echo > data/huge")
-        assert forms.needs_a_person(context.store.result())
+        assert forms.needs_a_person(context.state.result())
         first = form_for(context)
         assert first.description.count("\n+150\n") == 25 and "--path data/25 " in first.description
         request = answered(first, accept="Ann")
@@ -136,8 +136,3 @@ def test_a_masked_path_is_accepted_and_a_file_that_changed_after_the_form_is_not
         repo.write({"data/b": "newer\n"})
         request = answered(form, accept="Ann")
         assert request.resume and accept(context, request) == ["data/made-up-secret"]
-
-
-def test_only_names_that_prefect_made_up_are_replaced():
-    assert all(map(is_made_up, ["brave-otter", "Generic-Hare", "Tasty-Vicuña", "Small-Addax"]))
-    assert not any(map(is_made_up, ["my-try", "Small-fix", "Friday-Hare", "Refined-Checkout", "otter"]))

@@ -6,7 +6,8 @@ import pytest
 from state import released
 
 from donewhen.proof.baseline.baseline import Baseline
-from donewhen.state.loop.cursor import Cursor, from_format_1
+from donewhen.state.formats import upgraded
+from donewhen.state.loop.cursor import Cursor
 from support import FIX, RECORD, REPOSITORY, ended, row
 
 RECORDED = (REPOSITORY / "tests/data/released-062aa82.json").read_text()
@@ -61,7 +62,7 @@ def leaves(value, name=""):
 
 
 def test_no_field_of_format_1_is_lost():
-    cursor = Cursor.read(from_format_1(STOPPED["cursor"]))
+    cursor = Cursor.read(upgraded(STOPPED["cursor"]))
     lost = dict(set(leaves(STOPPED["cursor"])) - set(leaves(cursor.dump())))
     assert lost.keys() == {"format", "contract", "tried"}
     assert cursor.contract.meaning == STOPPED["cursor"]["contract"]
@@ -71,7 +72,7 @@ def test_no_field_of_format_1_is_lost():
 
 
 def test_fields_of_a_later_release_survive_a_save():
-    stored = from_format_1(STOPPED["cursor"]) | {"later": [1]}
+    stored = upgraded(STOPPED["cursor"]) | {"later": [1]}
     for part in (stored["effort"], stored["contract"], stored["requests"], stored["beats"][0]):
         part["later"] = {"a": 1}
     saved = Cursor.read(stored).lift_stop("run").resume("advice", 3, 0).add_time(1).dump()

@@ -13,8 +13,8 @@ from donewhen.workspace.workspace import Tree
 class Loop:
     """It is told what each beat did. A result is the arguments of a verdict, in order or by name."""
 
-    def __init__(self, goal, results):
-        self.goal, self.cursor = goal, Cursor.new(goal)
+    def __init__(self, goal, results, task=""):
+        self.goal, self.cursor, self.task = goal, Cursor.new(goal), task
         self.audit(results)
 
     def audit(self, results):
@@ -32,7 +32,7 @@ class Loop:
             )
             for r, result in zip(self.goal.requirements, results, strict=True)
         ]
-        cursor, taken = absorb(self.cursor, Audit(tree.id, tree, tuple(rows)), self.goal)
+        cursor, taken = absorb(self.cursor, Audit(tree.id, tree, tuple(rows)), self.goal, task=self.task)
         self.cursor = cursor.with_decision(first_rule_that_fits(cursor, taken))
 
     def beat(self, results, tokens=None, **action):

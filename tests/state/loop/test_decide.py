@@ -1,5 +1,7 @@
 """The decision table and new evidence, as pure functions."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -71,6 +73,29 @@ def test_any_sequence_ends_within_the_limits_and_only_all_proved_is_proved(goal,
 def test_proof_on_the_last_allowed_beat_counts_and_running_out_does_not():
     assert Loop(goal_with(runs=1), failing("x")).beat([PROVED] * 3) == "proved"
     assert Loop(goal_with(runs=1), failing("x")).beat(failing("y")) == "exhausted"
+
+
+def test_work_that_lacks_only_a_signature_on_the_last_run_waits_for_it():
+    loop = Loop(goal_with(runs=1), failing("x"))
+    assert (loop.beat([PROVED, ("missing", ""), PROVED]), loop.cursor.decision.cause) == ("escalated", "signoff")
+
+
+@pytest.mark.parametrize(("task", "outcome"), [("1", "escalated"), ("", "proved")])
+def test_a_blocked_task_is_not_proved_by_checks_that_show_no_work(task, outcome):
+    assert Loop(goal_with(), failing("x"), task).beat([PROVED] * 3, blocked="I could not") == outcome
+
+
+def test_a_conflict_holds_the_goal_open_until_an_agent_has_had_its_turn():
+    loop = Loop(goal_with(), failing("x"))
+    loop.cursor = replace(loop.cursor, conflicts=("logo.png",))
+    loop.audit([PROVED] * 3)
+    assert (loop.outcome, loop.beat([PROVED] * 3)) == ("running", "proved")
+
+
+@pytest.mark.parametrize(("failure", "cause"), [("exit 1", "agent"), (None, "")])
+def test_a_stall_is_the_agents_fault_if_it_only_fails(failure, cause):
+    loop = Loop(goal_with(stall=1), failing("x"))
+    assert (loop.beat(failing("x"), failure=failure), loop.cursor.decision.cause) == ("stalled", cause)
 
 
 def test_going_back_to_an_earlier_result_is_not_new():
