@@ -14,7 +14,7 @@ from support import BIN, FIX, PYTEST, RECORD, SHOP, WEAKEN, Project, started, un
 
 pytestmark = pytest.mark.slow
 
-KILLS = int(os.environ.get("CHAOS_KILLS", "12")) // 12
+KILLS = int(os.environ.get("CHAOS_KILLS", "13")) // 13
 # An action starts by noting its number, before anything else can be cut.
 RUN = """
     echo $DONEWHEN_ITERATION >> "$SIDE/beats"; sleep 300 & echo $DONEWHEN_ITERATION > n; sleep 0.1
@@ -176,6 +176,25 @@ def test_a_task_list(project):
         # A beat that was cut is taken again, but a task is only ever begun when just those before it are ticked.
         asked = (project.side / "asked").read_text().splitlines()
         assert asked == sorted(asked) and set(asked) == {"1 0", "2 1", "3 2"}
+
+
+def test_a_task_list_with_jobs_whose_work_conflicts(project):
+    killer, command = Killer(project, 6), (BIN / "donewhen", "run", "--yes", "--branch", "--jobs", "3")
+    agent = "touch $DONEWHEN_TASK; { grep -v '^[<=>]' NAMES; echo $DONEWHEN_TASK; } | sort -u > new; mv new NAMES"
+    tasks = [{"id": name, "objective": name, "after": []} for name in "abc"]
+    project.write({"NAMES": ""}).commit()
+    for number in killer.rounds():
+        project.goal("test -e NAMES", agent=agent, tasks=tasks, id=f"g{number}", limits={"stall": 99, "runs": 99})
+        before, subjects = users_files(project), f"git log --format=%s main..donewhen/g{number} -- || true"
+        for _ in killer.kills(*command, most=6):
+            shipped = project.sh(subjects).split()
+            assert users_files(project) == before and len(shipped) == len(set(shipped))
+        killer.finishes(*command)
+        assert (
+            sorted(project.sh(subjects).split())
+            == project.sh(f"git show donewhen/g{number}:NAMES").split()
+            == list("abc")
+        )
 
 
 def test_restore(project):

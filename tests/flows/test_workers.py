@@ -6,6 +6,7 @@ import signal
 import sys
 import time
 
+import psutil
 import pytest
 
 from donewhen.errors import UsageError
@@ -165,3 +166,46 @@ def test_20_goals_at_once_on_two_workers_and_postgresql(tmp_path):
     shares = [(tmp_path / name / "worker.log").read_text().count("submitting flow run") for name in ("one", "two")]
     assert min(shares) > 0
     print(f"20 goals in {time.monotonic() - began:.0f} s, taken by the workers as {shares}")
+
+
+def test_a_list_on_a_worker_has_a_commit_for_each_task_and_a_stopped_one_goes_on_in_another_clone(repo):
+    agent = "echo $N >> $DONEWHEN_TASK; [ $N != 1 ] || echo 'BLOCKED: how?'"
+    tasks = [{"id": name, "objective": name, "after": []} for name in "ab"]
+    where = pushed(repo.goal("test -e README.md", agent=agent, tasks=tasks))
+    ended(repo.run(**where), "escalated")
+    ended(repo.run(guidance="So.", jobs=2, **where), "proved")
+    assert remote(repo, "log --format=%s --name-only main..donewhen/g").split() == ["a", "a", "b", "b"]
+    assert remote(repo, "show donewhen/g:a") == "1\n3\n"
+
+
+@pytest.mark.slow
+@pytest.mark.long
+def test_twelve_tasks_on_three_workers_and_postgresql_of_which_one_is_lost(tmp_path):
+    agent = """echo $DONEWHEN_TASK > work-$DONEWHEN_TASK; basename "$HOME" >> "$SIDE/workers"
+        if [ "$(basename "$HOME")" != "$(cat "$SIDE/first")" ] && mkdir "$SIDE/once"; then basename "$HOME" > "$SIDE/doomed"; sleep 300; fi"""
+    tasks = [{"id": f"t{n}", "objective": f"t{n}", "after": [], "checks": [f"test -s work-t{n}"]} for n in range(12)]
+    check = 'for f in work-*; do [ ! -e "$f" ] || grep -qx "${f#work-}" "$f"; done; test -e goal.yaml'
+    project = Project(tmp_path / "project").goal(check, agent=agent, tasks=tasks)
+    with (
+        postgresql() as database,
+        prefect_server(tmp_path / "server", PREFECT_SERVER_DATABASE_CONNECTION_URL=database) as url,
+        contextlib.ExitStack() as stack,
+    ):
+        team = Team(url, tmp_path).deploy()
+        (project.side / "first").write_text("one")
+        workers = {"one": stack.enter_context(team.worker("one", limit=1))}
+        run = team.start("goal-loop/run", approve=True, jobs=3, **pushed(project))
+        project.heard("workers")  # the list's own run takes a task, though the pool has no free slot
+        workers |= {name: stack.enter_context(team.worker(name, limit=1)) for name in ("two", "three")}
+        doomed = psutil.Process(workers[project.heard("doomed")].pid)
+        for process in [doomed, *doomed.children(recursive=True)]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+        assert team.settled(run, 550) == "Proved"
+    commits = remote(project, "rev-list main..donewhen/g").split()
+    assert sorted(remote(project, "log --format=%s main..donewhen/g").split()) == sorted(task["id"] for task in tasks)
+    for commit in commits:
+        project.sh(
+            f'mkdir "$SIDE/{commit}"; git -C "$SIDE/origin.git" archive {commit} | tar x -C "$SIDE/{commit}"; cd "$SIDE/{commit}"; {check}'
+        )
+    assert set((project.side / "workers").read_text().split()) == {"one", "two", "three"}

@@ -25,7 +25,8 @@ def installed(commit, home):
     pip = [sys.executable, "-m", "pip", "--python", home / "bin/python"]
     subprocess.run([*pip, "install", "--quiet", "--no-deps", home / "source"], check=True)
     (next(home.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    assert " land " not in subprocess.check_output([home / "bin/donewhen", "--help"], text=True)
+    where = subprocess.check_output([home / "bin/python", "-c", "import donewhen; print(donewhen.__file__)"], text=True)
+    assert where.startswith(os.fspath(home))
     return os.fspath(home / "bin/donewhen")
 
 
@@ -37,6 +38,11 @@ def release(tmp_path_factory):
 @pytest.fixture(scope="module")
 def second_release(tmp_path_factory):
     return installed("62b4eb5", tmp_path_factory.mktemp("release"))
+
+
+@pytest.fixture(scope="module")
+def third_release(tmp_path_factory):
+    return installed("25753d3", tmp_path_factory.mktemp("release"))
 
 
 def killed_in_an_action(project, *argv):
@@ -94,8 +100,52 @@ def test_on_a_branch_the_work_goes_on_and_lands_without_the_secret(second_releas
     assert shop.sh("git status --short") == "?? .env\n?? goal.yaml\n"
 
 
-def test_an_attached_session_is_still_gated(second_release, shop):
-    shop.goal(PYTEST).commit().sh(f"{second_release} attach --agent claude --yes")
+def test_a_list_goes_on_with_a_task_that_was_put_aside_and_one_that_was_unsigned(third_release, shop):
+    listed = [
+        {"id": n, "title": title, "status": "pending", "dependencies": []}
+        for n, title in enumerate(["Fix", "Hard", "Guide"], 1)
+    ]
+    test = "printf 'import shop\\ndef test_tax():\\n    assert shop.tax == 2\\n' > tests/test_tax.py"
+    agent = f"""case $N in 1) {FIX};; 2) {test}; echo 'BLOCKED: how much?';; 3) echo hi > GUIDE; echo 'NO TEST: prose';;
+        4) echo 'tax = 2' >> shop.py;; esac"""
+    shop.write({"tasks.json": json.dumps({"tasks": listed})}).goal(
+        PYTEST | {"fail_to_pass": True}, agent=agent, tasks="tasks.json"
+    )
+    shop.commit().sh(f"{third_release} run --yes --branch || test $? = 5")
+    assert [task["status"] for task in shop.json("status")["tasks"]] == ["proved", "stopped", "unsigned"]
+    shop.cli("signoff", "3", code=0)
+    assert ended(shop.run(approve=False, guidance="Two."), "proved").iteration == len(shop.calls) == 4
+    assert [beat["task"] for beat in shop.json("log")["beats"]] == ["2", "1", "2", "3"]
+    shop.cli("land", code=0)
+    assert shop.sh("git status --short; grep -o done tasks.json; ls GUIDE tests/test_tax.py").split() == [
+        *["done"] * 3,
+        "GUIDE",
+        "tests/test_tax.py",
+    ]
+
+
+def test_a_tasks_open_dispute_can_be_dismissed_and_its_examiner_is_not_asked_again(third_release, shop):
+    unfair = "printf 'import shop\\ndef test_text():\\n    assert shop.total(\"12\") == 3\\n' > tests/test_exam.py"
+    examiner = shop.agent(
+        f"""if [ -n "$DONEWHEN_DISPUTE" ]; then echo '{{"withdraw": []}}'; else {unfair}; fi""", "examiner"
+    )
+    shop.write({"tasks.md": "# Plan\n\n## Sums\n\n- [ ] Mend total()\n"})
+    shop.goal(
+        PYTEST,
+        agent=f"{FIX}; [ $N = 1 ] || echo 'DISPUTE: test_text: nobody asked'",
+        tasks="tasks.md",
+        examiner=examiner,
+    )
+    shop.commit().sh(f"{third_release} run --yes || test $? = 5")
+    calls = shop.calls
+    shop.cli("accept", "--test", "test_text", "--yes", code=0)
+    assert ended(shop.run(approve=False), "proved").iteration == 2 and shop.calls == calls
+    assert "[x] Mend" in (shop.root / "tasks.md").read_text()
+
+
+@pytest.mark.parametrize("name", ["second_release", "third_release"])
+def test_an_attached_session_is_still_gated(request, name, shop):
+    shop.goal(PYTEST).commit().sh(f"{request.getfixturevalue(name)} attach --agent claude --yes")
     (shop.side / "event").write_text(json.dumps({"session_id": "one", "hook_event_name": "Stop"}))
     hook = json.loads((shop.root / ".claude/settings.local.json").read_text())["hooks"]["Stop"][0]["hooks"][0][
         "command"
