@@ -10,6 +10,7 @@ from donewhen.state import moves
 from donewhen.state.loop.cursor import Cursor
 from donewhen.system import text
 from donewhen.tasks import admit, gate, record
+from donewhen.tasks.home_trial import refuse_if_the_checkout_differs
 from donewhen.tasks.ship import ignored_evidence
 from donewhen.tasks.step import say
 
@@ -44,6 +45,7 @@ def take(run: Run, cursor: Cursor, proof_before: Audit | None = None) -> tuple[B
     is_the_first = not run.state.top.baseline or (run.state.has_own_site and not cursor.began_on)
     baseline, audit = approval.approve(run.file, run.workspace, options, is_the_first=is_the_first)
     if not run.state.top.baseline:
+        refuse_if_the_checkout_differs(run, options, audit)
         record.warn_of_big_files(run, set(run.workspace.files(baseline.commit)) - run.workspace.tracked())
     return baseline, audit
 

@@ -132,5 +132,14 @@ def test_the_examiner_catches_an_incomplete_fix_to_inflection_and_withdraws_an_u
 def test_inflection_is_taken_through_five_tasks(plain):
     said = plain.sh(f"TMPDIR=\"$SIDE\" '{REPOSITORY}/examples/inflection/overnight.sh'")
     subjects = [line.split()[1] for line in reversed(said.splitlines()[-7:-1])]
-    assert subjects == ["kebab(),", "constantize(),", "foreign_key(),", "classify(),", "the", "off:"]
+    assert subjects == ["kebab(),", "constantize(),", "foreign_key(),", "classify(),", "the", "the"]
     assert "_id or in _key?" in said
+
+
+@pytest.mark.slow
+@pytest.mark.served
+@pytest.mark.long
+def test_inflection_is_taken_through_tasks_side_by_side(plain):
+    said = plain.sh(f"TMPDIR=\"$SIDE\" '{REPOSITORY}/examples/inflection/side-by-side.sh' 2>&1")
+    assert said.count("its work conflicts with newer work in inflection/__init__.py") == 1
+    assert sorted(said.splitlines()[-4:-1]) == ["Add a module that tells the version", "Add constantize()", "Add kebab()"]

@@ -7,8 +7,7 @@ source "$(dirname "$0")/fetch.sh"
 cp "$EXAMPLE/tasks.md" .
 donewhen init --tasks tasks.md --agent 'bash "$EXAMPLE/list-agent.sh"'
 donewhen run --branch --yes || test $? = 5
-donewhen resume --guidance 'End it in _id.' || test $? = 5
-donewhen signoff 5
-donewhen run
+donewhen resume --task 3 --guidance 'End it in _id.' || test $? = 5
+donewhen signoff 5 --yes
 donewhen land
 git log --format=%s

@@ -4,6 +4,7 @@ import pytest
 
 from donewhen.goal.load import load
 from donewhen.state.sites import checkout, site_of
+from donewhen.system.sandbox import best_kind
 from support import FIX, PYTEST, ended
 
 pytestmark = [pytest.mark.served, pytest.mark.slow]
@@ -70,3 +71,13 @@ def test_a_goal_is_audited_where_its_work_is_and_lands_only_if_the_merged_tree_p
     assert [(goal["state"], goal["beats"]) for goal in shop.json("list")["goals"]] == [("landed", 1)]
     shop.cli("init", "Next", "--until", "false", code=0)
     assert "Next" in shop.goal_file.read_text()
+
+
+@pytest.mark.served
+@pytest.mark.skipif(best_kind() != "bubblewrap", reason="needs bubblewrap")
+def test_a_check_that_only_the_checkout_fails_stops_the_goal_before_any_agent(repo):
+    repo.goal(
+        f'touch cache; test "$(pwd | wc -c)" -le {len(str(repo.root)) + 1}', {"file": "out"}, agent="true"
+    ).commit()
+    assert "passes in your folder" in repo.json("run", "--yes", "--branch", code=70)["reason"]
+    assert not repo.calls and repo.sh("git status --short --ignored") == ""

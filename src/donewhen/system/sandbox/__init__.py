@@ -43,6 +43,8 @@ class Sandbox:
     """donewhen's temporary folders that a check may read, and an agent may not."""
     stems: tuple[Path, ...] = ()
     """Under Seatbelt, names that add an extension to one of these are writable. No other sandbox can allow that."""
+    mounts: tuple[tuple[Path, Path, Access], ...] = ()
+    """Under bubblewrap, folders that appear at another path: each with that path, and the access to it."""
 
     def writing(self, *paths: Path) -> Self:
         """Return a sandbox in which these paths are writable too. They must exist by the time a command starts."""
@@ -104,7 +106,7 @@ class Sandbox:
     def prefix(self, folder: Path) -> list[str]:
         """Return the words that go before the warden of a command which is to run in `folder`."""
         if self.kind == "bubblewrap":
-            return bubblewrap.prefix(self._in_effect(), folder)
+            return bubblewrap.prefix(self._in_effect(), folder, self.mounts)
         if self.kind == "seatbelt":
             return seatbelt.prefix(self._in_effect(), _real(folder), self.stems)
         return []

@@ -10,6 +10,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from donewhen.system.sandbox.rules import Access, Rules, pinned
@@ -48,7 +49,7 @@ def _confines(start: tuple[str, ...]) -> bool:
         return False
 
 
-def prefix(rules: Rules, folder: Path) -> list[str]:
+def prefix(rules: Rules, folder: Path, mounts: Iterable[tuple[Path, Path, Access]] = ()) -> list[str]:
     """Return the words that go before a command which is to run in `folder`."""
     words = list(launcher())
     # A mount point cannot be renamed, even once a later mount covers it. Covered, it does not hinder hard links.
@@ -56,6 +57,8 @@ def prefix(rules: Rules, folder: Path) -> list[str]:
         words += ["--ro-bind-try", str(path), str(path)]
     for path, access in rules.items():
         words += _mount(path, access)
+    for source, target, access in mounts:
+        words += ["--bind" if access == Access.WRITE else "--ro-bind", str(source), str(target)]
     return [*words, "--chdir", str(folder), "--"]
 
 
