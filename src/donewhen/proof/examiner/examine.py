@@ -83,7 +83,7 @@ class Sitting:
         try:
             findings = [self._judge_the_tests()]
             if self._needs_a_review(findings[0], others):
-                findings += self._review()
+                findings += self._review(others)
         except (CopyError, SlowPattern, BudgetSpent, CannotWork) as error:
             return (row.missing(f"the examination could not be held: {error}"),)
         if self._evidence.workspace.survey().id != tree:
@@ -193,7 +193,7 @@ class Sitting:
         is_for_the_agent = any(finding.wants_a_test for each in others if each.is_open for finding in each.unproved)
         return not is_for_the_agent and basis.basis_of(others) != "checked"
 
-    def _review(self) -> list[Finding]:
+    def _review(self, others: Sequence[Row]) -> list[Finding]:
         """Return the finding on the examiner's verdict. There is none if a person must sign in its place."""
         tree = self._evidence.tree.id
         key = f"{tree} {EXAMINATION} {self.exam.objective}"
@@ -205,7 +205,8 @@ class Sitting:
             opinion = self._examiner.review(self._command.tests, self._options.no_test)
             self._save(replace(self.exam, no_verdict_on="" if opinion else tree))
         if not opinion:
-            self.needs_a_signature = True
+            # A person who has dismissed its test has already ruled on work that the agent's own tests show.
+            self.needs_a_signature = not (self.exam.at("dismissed") and basis.basis_of(others) == "tested")
             return []
         self.opinions[key] = opinion
         verdict = as_verdict(opinion)
