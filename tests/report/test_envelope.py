@@ -2,13 +2,12 @@ from dataclasses import replace
 
 import pytest
 
-from donewhen.agents.action import Action
 from donewhen.goal.checks.base import Verdict
 from donewhen.goal.lists import Task
 from donewhen.goal.model import Goal
 from donewhen.proof.rows import Audit, Finding, Row
 from donewhen.report.envelope import Brief, envelope
-from donewhen.state.loop.cursor import Beat, Cursor
+from donewhen.state.loop.cursor import Beat, Cursor, Effort
 
 TRACEBACK = "def test_add():\n>   assert add(2, 3) == 5\nE   assert -1 == 5\n\ntest_calc.py:4: AssertionError"
 TASK = Task("1", "Add sub()")
@@ -26,7 +25,7 @@ def prompt(*outputs, checks=(), beats=(), repeats=1, objective="Add.", examiner=
     for requirement, output in zip(goal.requirements, outputs, strict=True):
         verdict = Verdict("contradicted", "exit 1", "Make it pass.", output, exit_code=1)
         rows.append(Row(requirement, (Finding(requirement.checks[0], verdict),), repeats))
-    cursor = replace(Cursor.new(goal), beats=beats).started(Action("", ""))
+    cursor = replace(Cursor.new(goal), beats=beats, effort=Effort(iteration=len(beats) + 1))
     return envelope(goal, cursor, Audit("", None, tuple(rows)), Brief(["the goal file"], **brief))
 
 
