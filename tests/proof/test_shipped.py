@@ -1,9 +1,8 @@
 """A pass must not rest on ignored files or installed packages that an action changed."""
 
-import base64
-import hashlib
-import json
 import shutil
+import sys
+import zipfile
 from dataclasses import replace
 
 import pytest
@@ -66,83 +65,96 @@ def test_a_baseline_with_no_record_starts_one(ignoring):
         assert "would not ship, in lib/ops;" in row(goal.after("touch lib/ops")).evidence
 
 
-def node_package(name, version="1.0.0", **fields):
-    manifest = json.dumps({"name": name, "version": version, **fields})
-    return f"rm -rf node_modules/{name}; mkdir -p node_modules/{name}; echo '{manifest}' > node_modules/{name}/package.json; echo good > node_modules/{name}/index.js; touch node_modules/.package-lock.json; "
+needs_npm = pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
+NPM_ADD = 'npm install --silent --offline --no-audit --no-fund "$SIDE/pad.tgz"'
+EDIT_PAD = "echo better > node_modules/pad/index.js"
 
 
-def declare(**dependencies):
-    return f"echo '{json.dumps({'dependencies': dependencies})}' > package.json; "
+@pytest.fixture
+def node(plain):
+    """A project with no packages yet, and a tarball of one beside it."""
+    plain.sh("""cd "$SIDE"; mkdir package; echo good > package/index.js
+        echo '{"name": "pad", "version": "1.0.0"}' > package/package.json; tar czf pad.tgz package""")
+    return plain.write({".gitignore": "node_modules/\n.env\n", ".env": "mine", "package.json": "{}"}).commit()
 
 
+@needs_npm
 @pytest.mark.parametrize(
-    ("work", "status"),
-    [
-        (node_package("b") + declare(b="^1.0.0"), "proved"),
-        (node_package("b") + node_package("c", dependencies={"b": "1"}) + declare(c="1.0.0"), "proved"),
-        (node_package("b"), "weak"),
-        (node_package("b", "2.0.0") + declare(b="^1.0.0"), "weak"),
-        (node_package("b") + declare(b="*") + "sleep .05; echo good >> node_modules/b/index.js", "weak"),
-        ("echo good > node_modules/a/index.js; touch node_modules/.package-lock.json", "weak"),
-        (node_package("a", "1.1.0"), "proved"),
-    ],
+    ("work", "status"), [(NPM_ADD, "proved"), (f"{NPM_ADD} --no-save", "weak"), (f"{NPM_ADD}; {EDIT_PAD}", "weak")]
 )
-def test_node_packages(plain, work, status):
-    plain.write({".gitignore": "node_modules/\n"}).sh(node_package("a") + declare(a="^1.0.0"))
-    plain.write({"node_modules/a/index.js": "bad"}).commit()
-    found = row(plain.goal("cat node_modules/[ab]/index.js | grep good").after(work))
+def test_a_node_package_ships_if_a_new_install_brings_it_back(node, work, status):
+    wanted = "better" if EDIT_PAD in work else "good"
+    found = row(node.goal(f"grep mine .env && grep {wanted} node_modules/pad/index.js").after(work))
     assert found.status == status, found.evidence
+    assert status == "proved" or "would not ship, in node_modules/pad;" in found.evidence
 
 
-def test_a_tool_may_keep_its_state_in_its_own_package(plain):
-    plain.write({".gitignore": "node_modules/\n"}).sh(node_package("a") + declare(a="^1.0.0"))
-    work = "cd node_modules/a; mkdir .cache; touch tsconfig.tsbuildinfo debug.log .cache/results"
-    assert row(plain.commit().goal("grep good node_modules/a/index.js").after(work)).status == "proved"
+def test_a_package_that_the_checks_do_not_need_costs_no_install(plain):
+    plain.write({".gitignore": "node_modules/\n", "node_modules/a/index.js": ""}).commit()
+    assert not plain.goal("test -f node_modules/a/index.js").after("mkdir node_modules/b; touch node_modules/b/x").open
 
 
-SITE = "env/lib/python3/site-packages"
+def test_where_nothing_can_be_installed_a_person_accepts_the_packages_as_they_stand(plain):
+    plain.write({".gitignore": "node_modules/\n"}).commit()
+    with plain.goal("test -f node_modules/pad/index.js").approved() as goal:
+        report = goal.after("mkdir -p node_modules/pad; touch node_modules/pad/index.js")
+        assert "could not be installed anew: no manifest declares them" in row(report).evidence
+        assert [change.path for change in report.changes if change.needs_person] == ["node_modules"]
+        goal.baseline = goal.baseline.accepting(plain.root, ["node_modules"], "A maintainer", report.changes)
+        assert not goal.after("true").open
+        assert goal.after(EDIT_PAD).open
 
 
-def python_package(name, content="good", requires=""):
-    digest = base64.urlsafe_b64encode(hashlib.sha256(content.encode()).digest()).decode().rstrip("=")
+def test_a_tool_may_keep_its_state_among_the_packages(plain):
+    plain.write({".gitignore": "node_modules/\n", "node_modules/a/index.js": "good"}).commit()
+    work = "cd node_modules; mkdir a/.cache .vite; touch a/tsconfig.tsbuildinfo a/debug.log a/.cache/results .vite/x"
+    assert row(plain.goal("grep good node_modules/a/index.js").after(work)).status == "proved"
+
+
+def wheel(folder, name):
     info = f"{name}-1.0.dist-info"
-    return (
-        f"(cd {SITE}; mkdir -p {info}; printf {content} > {name}.py; "
-        f"printf 'Name: {name}\\nVersion: 1.0\\n{requires and 'Requires-Dist: '}{requires}\\n' > {info}/METADATA; "
-        f"printf '{name}.py,sha256={digest},\\n{info}/RECORD,,\\n' > {info}/RECORD); "
-    )
+    with zipfile.ZipFile(folder / f"{name}-1.0-py3-none-any.whl", "w") as archive:
+        archive.writestr(f"{name}.py", "GOOD = 1\n")
+        archive.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
+        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        archive.writestr(f"{info}/RECORD", f"{name}.py,,\n{info}/METADATA,,\n{info}/WHEEL,,\n{info}/RECORD,,\n")
 
 
-def require(line):
-    return f'printf \'[project]\\ndescription = "b"\\ndependencies = ["{line}"]\' > pyproject.toml; '
+UV_ADD = 'uv pip install -q --offline -p .venv "$SIDE"/%s-*.whl; '
+DECLARE = 'echo "$SIDE"/%s-*.whl >> requirements.txt; '
+SITE = "$(echo .venv/lib/*/site-packages)"
 
 
+@pytest.mark.skipif(not shutil.which("uv"), reason="needs uv")
 @pytest.mark.parametrize(
-    ("work", "status"),
+    ("work", "wanted", "status"),
     [
-        (python_package("b") + require("B>=1"), "proved"),
-        (python_package("b") + python_package("c", requires="b") + "echo 'c==1.0  # why' > requirements.txt", "proved"),
-        (python_package("b") + python_package("c", requires='b; extra == "x"') + require("c[x]"), "proved"),
-        (python_package("b") + python_package("c", requires='b; extra == "x"') + require("c"), "weak"),
-        (python_package("b") + require("b<1"), "weak"),
-        (python_package("b", "bad") + require("b") + f"echo good > {SITE}/b.py", "weak"),
-        (f"echo good > {SITE}/a.py", "weak"),
-        (f"echo good > {SITE}/b.py", "weak"),
+        (UV_ADD % "pad" + DECLARE % "pad", "GOOD", "proved"),
+        (UV_ADD % "pad" + DECLARE % "mine", "GOOD", "weak"),
+        (UV_ADD % "pad" + DECLARE % "pad" + f"echo BETTER = 1 >> {SITE}/pad.py", "BETTER", "weak"),
+        (DECLARE % "mine" + f"echo GOOD = 1 > {SITE}/pad.py", "GOOD", "weak"),
     ],
 )
-def test_python_packages(plain, work, status):
-    plain.write({".gitignore": "env/\n", "env/pyvenv.cfg": "", f"{SITE}/keep": ""}).sh(python_package("a", "bad"))
-    found = row(plain.commit().goal(f"cat {SITE}/[ab].py | grep good").after(work))
+def test_a_python_package_ships_if_a_new_install_brings_it_back(plain, work, wanted, status):
+    for name in ("pad", "mine"):
+        wheel(plain.side, name)
+    plain.env["UV_CACHE_DIR"] = str(plain.side / "cache")
+    plain.write({".gitignore": ".venv/\n"}).sh(f"uv venv -q -p {sys.executable} .venv; {UV_ADD % 'mine'}")
+    found = row(plain.commit().goal(f".venv/bin/python -c 'import mine, pad; pad.{wanted}'").after(work))
     assert found.status == status, found.evidence
+    assert status == "proved" or "would not ship" in found.evidence
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
-@pytest.mark.parametrize("add", ["npm install --silent --no-audit", "npx --yes pnpm@9 add --silent"])
+@needs_npm
+@pytest.mark.parametrize("add", ["npm install --silent --no-audit", "pnpm add --silent"])
 def test_a_later_install_does_not_hide_an_edit_to_a_new_package(plain, add):
+    plain.sh("""cd "$SIDE"; printf '#!/bin/sh\\nexec npx --yes pnpm@9 "$@"\\n' > pnpm; chmod +x pnpm""")
+    plain.env["PATH"] += f":{plain.side}"
     plain.write({"package.json": "{}", ".gitignore": "node_modules/\n"}).commit()
-    with plain.goal("""node -e 'require("debug")'""").approved() as goal:
+    index = "node_modules/debug/src/index.js"
+    check = f"""node -e 'require("debug")' && (test ! -e needs-edit || grep -q edited {index})"""
+    with plain.goal(check).approved() as goal:
         assert not goal.after(f"{add} debug@4 lodash@4").open
-        index = "node_modules/debug/src/index.js"
-        work = f'(cat {index}; echo "// more") > "$SIDE/js"; mv "$SIDE/js" {index}; {add} isarray@2'
-        assert "node_modules/debug;" in row(goal.after(work)).evidence
+        work = f'touch needs-edit; (cat {index}; echo "// edited") > "$SIDE/js"; mv "$SIDE/js" {index}; {add} isarray@2'
+        assert "would not ship" in row(goal.after(work)).evidence

@@ -12,6 +12,8 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from donewhen.goal.runners.tools import BUILD_OUTPUT
+from donewhen.proof.packages import installed
+from donewhen.proof.packages.installed import ChangedEnvironment, Stamps
 from donewhen.proof.syntax.languages import language_of
 from donewhen.system import files, text
 from donewhen.workspace.workspace import Tree, Workspace
@@ -20,8 +22,6 @@ LARGEST_KEPT, MOST_BYTES_KEPT, MOST_FILES_KEPT = 5_000_000, 30_000_000, 2000
 """Ignored files within these limits are kept as they were approved, so that a trial can undo a change to them."""
 
 _BUILT = files.names(f"{name}/" for name in ("build", "dist", *BUILD_OUTPUT))
-
-Stamps = dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class IgnoredFiles:
         stamps = self._ignored_stamps(tree)
         self._keep([goal_path] if goal_path in stamps else [])
         self._keep(stamps.keys() - tree.made)
-        files.write_whole(self._home / "installed.json", json.dumps(self.installed_now(tree)))
+        files.write_whole(self._home / "installed.json", json.dumps(self._installed_now(tree)))
         self._record = _Record(self._workspace.identity, stamps, [], last_action, time.time_ns())
         self._save()
 
@@ -87,35 +87,35 @@ class IgnoredFiles:
         kept = self._workspace.kept_copies / path
         return kept if kept.is_file() else None
 
-    def installed_at_approval(self) -> Stamps | None:
-        """Return the stamp of each installed file, or None if this folder has no record."""
-        if self._load() is None:
-            return None
-        stamps: Stamps = json.loads((self._home / "installed.json").read_text())
-        return stamps
-
-    def installed_now(self, tree: Tree) -> Stamps:
-        """Return the stamp of each file in the workspace's virtual environments and `node_modules` folders."""
-        root = self._workspace.root
-        paths = (path for entry in self.environments(tree) for path in files.under(root, entry, _is_cache))
-        # Not the ctime, which moves whenever another project links to the same file in pnpm's or uv's store.
-        return {path: f"{found.st_ino}:{found.st_size}:{found.st_mtime_ns}" for path, found in self._stats(paths)}
+    def changed_environments(self, tree: Tree) -> list[ChangedEnvironment]:
+        """Return the environments whose packages differ from the approved ones. With no record, none does."""
+        folders = self.environments(tree)
+        if not folders or self._load() is None:
+            return []
+        approved = self._installed_at_approval()
+        found = (installed.changed_environment(self._workspace.root, folder, approved) for folder in folders)
+        return list(filter(None, found))
 
     def environments(self, tree: Tree) -> list[str]:
         """Return the folders that hold installed packages."""
-        root, marks = self._workspace.root, ("pyvenv.cfg", "conda-meta")
         folders = sorted(entry for entry in tree.caches if entry.endswith("/"))
-        return [
-            folder
-            for folder in folders
-            if folder.endswith("node_modules/") or any(os.path.exists(root / folder / mark) for mark in marks)
-        ]
+        return [folder for folder in folders if installed.is_environment(self._workspace.root / folder)]
+
+    def _installed_at_approval(self) -> Stamps:
+        stamps: Stamps = json.loads((self._home / "installed.json").read_text())
+        return stamps
+
+    def _installed_now(self, tree: Tree) -> Stamps:
+        found: Stamps = {}
+        for folder in self.environments(tree):
+            found |= installed.stamps(self._workspace.root, folder)
+        return found
 
     def _approve_packages_since(self, since: int, tree: Tree) -> None:
-        now = self.installed_now(tree)
+        now = self._installed_now(tree)
         recent = {path: now[path] for path, found in self._stats(now) if found.st_ctime_ns > since}
         if recent:
-            files.write_whole(self._home / "installed.json", json.dumps((self.installed_at_approval() or {}) | recent))
+            files.write_whole(self._home / "installed.json", json.dumps(self._installed_at_approval() | recent))
 
     def _ignored_stamps(self, tree: Tree) -> Stamps:
         workspace, environments = self._workspace, self.environments(tree)
@@ -166,8 +166,3 @@ class IgnoredFiles:
     def _save(self) -> None:
         if self._record:
             files.write_whole(self._home / "record.json", json.dumps(asdict(self._record)))
-
-
-def _is_cache(entry: str) -> bool:
-    """Some tools keep their state inside their own package, as vitest does when it checks types."""
-    return entry.endswith(("__pycache__/", "/.cache/", ".tsbuildinfo", ".log"))

@@ -20,6 +20,7 @@ from donewhen.goal.runners.base import Tool
 from donewhen.goal.runners.tools import BUILD_OUTPUT, NEVER_COLLECTED, RUNNERS, TEST_SUPPORT, TOOLS
 from donewhen.goal.runners.trace import CommandTrace
 from donewhen.proof.baseline.sections import sections_digest
+from donewhen.proof.packages import installed
 from donewhen.system import files
 from donewhen.value import Stored
 from donewhen.workspace.workspace import CACHES, Tree, Workspace
@@ -212,6 +213,8 @@ class Protection(Stored):
             found = os.stat(full)
         except OSError:
             return "a broken link" if os.path.islink(full) else None
+        if stat.S_ISDIR(found.st_mode) and installed.is_environment(Path(full)):  # a person may accept one
+            return files.digest(installed.stamps(root, f"{path}/"))
         stamp = (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
         last_stamp, digest = self._hashed.get(full, (None, None))
         if last_stamp != stamp:

@@ -1,7 +1,6 @@
 """Finds the test edits that a passing check depends on, and the tests that moved or vanished."""
 
 import itertools
-import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -34,12 +33,9 @@ class TestChanges:
     """These tests no longer run, and have no successors."""
 
 
-_computed: weakref.WeakKeyDictionary[Evidence, dict[str, TestChanges]] = weakref.WeakKeyDictionary()
-
-
 def changed_tests(check: Check, evidence: Evidence, lab: Lab) -> TestChanges:
     """Compare a passing check's tests with the baseline's. It is computed once, since suites can be large."""
-    results = _computed.setdefault(evidence, {})
+    results: dict[str, TestChanges] = evidence.memos.setdefault(changed_tests, {})
     if check.key not in results:
         results[check.key] = _compare(check, evidence, lab)
     return results[check.key]

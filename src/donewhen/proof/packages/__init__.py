@@ -1,1 +1,1 @@
-"""Tells which changes to installed packages a fresh install of the project would not bring back."""
+"""Finds the installed packages that have changed, and installs them anew in a copy."""

@@ -1,48 +1,122 @@
 """A pass must not rest on what an action did to ignored files or installed packages, since that does not ship."""
 
-import functools
-import tarfile
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from donewhen.goal.checks.base import Check
+from donewhen.goal.checks.base import Check, Verdict
 from donewhen.goal.runners.trace import CommandTrace
 from donewhen.proof.baseline.ignored import IgnoredFiles
-from donewhen.proof.evidence import Evidence
+from donewhen.proof.evidence import Evidence, once_per_audit
 from donewhen.proof.lab import TODAY, Lab, Variant
-from donewhen.proof.trials.base import HELD, TrialResult, inconclusive
+from donewhen.proof.packages.installed import ChangedEnvironment
+from donewhen.proof.packages.reinstall import paths_to_clear, reinstall_command
+from donewhen.proof.trials.base import HELD, TrialResult, inconclusive, unless_accepted
 from donewhen.proof.trials.clean_checkout import shortfall
-from donewhen.system import files, text
+from donewhen.system import files, process, text
 from donewhen.workspace.copies.copy import CopyError
 
 _SHIP_IT = (
     "Put what the work needs in files that git does not ignore. Leave installed packages as they came, and declare "
     "each new one in the project's manifest."
 )
+_MAKE_IT_INSTALL = (
+    "Declare each new package in the project's manifest and lock file, so that they install. If it cannot be "
+    "installed here, end with `BLOCKED:` and the reason."
+)
+
+
+@dataclass
+class _Unshipped:
+    """What actions have changed outside the tree."""
+
+    paths: list[str]
+    """The ignored files."""
+    undone: Variant
+    """Today's tree without the changes to those files."""
+    environments: list[ChangedEnvironment]
+    reinstalled: dict[str, Verdict] | str | None = None
+    """Each check's verdict after a new install, or why there was none. All checks share that install."""
+
+    @property
+    def packages(self) -> dict[str, list[str]]:
+        return {name: paths for each in self.environments for name, paths in each.packages.items()}
+
+    def without(self, paths: list[str]) -> Variant:
+        return replace(self.undone, removed=self.undone.removed.union(paths))
 
 
 def shipped(check: Check, evidence: Evidence, lab: Lab) -> TrialResult:
-    if not (check.runs_in_copies or check.overlay):
+    if not _is_tried(check):
         return HELD
-    names, variant = _without_unshipped_changes(evidence)
-    if not names:
+    unshipped = _unshipped(evidence)
+    if not (unshipped.paths or unshipped.environments):
         return HELD
     here = evidence.verdicts[check.key]
-    there = lab.run(check, variant)
+    names = [*unshipped.packages, *unshipped.paths]
+    if evidence.goal.setup:  # such a copy holds nothing ignored, and builds its own environment
+        return _compared(here, lab.run(check, TODAY), names)
+    there = lab.run(check, unshipped.without([path for paths in unshipped.packages.values() for path in paths]))
+    if not shortfall(here, there):
+        return HELD
+    if in_any_copy := shortfall(here, lab.run(check, TODAY)):
+        return inconclusive(f"this does not pass in a plain copy: {in_any_copy}")
+    if not unshipped.environments:
+        return _compared(here, there, names)
+    if unshipped.reinstalled is None:
+        unshipped.reinstalled = _reinstall(unshipped, evidence, lab)
+    if isinstance(unshipped.reinstalled, dict):
+        return _compared(here, unshipped.reinstalled[check.key], names)
+    by_files = _compared(here, lab.run(check, unshipped.undone), unshipped.paths)
+    return by_files if by_files is not HELD else _left_to_a_person(unshipped, unshipped.reinstalled, evidence)
+
+
+def _is_tried(check: Check) -> bool:
+    return bool(check.runs_in_copies or check.overlay)
+
+
+def _compared(here: Verdict, there: Verdict, names: list[str]) -> TrialResult:
     failing = shortfall(here, there)
     if not failing:
         return HELD
-    if not evidence.goal.setup and (in_any_copy := shortfall(here, lab.run(check, TODAY))):
-        return inconclusive(f"this does not pass in a plain copy: {in_any_copy}")
     reason = f"it passes only with changes that would not ship, in {text.listing(names, 10)}; without them: {failing}"
     return TrialResult("refuted", reason, _SHIP_IT, there.detail)
 
 
-@functools.lru_cache(maxsize=1)
-def _without_unshipped_changes(evidence: Evidence) -> tuple[list[str], Variant]:
-    """Return the files and packages whose changes would not ship, and today's tree without those changes."""
+def _left_to_a_person(unshipped: _Unshipped, fault: str, evidence: Evidence) -> TrialResult:
+    notes = {each.folder: f"changed: {text.listing(list(each.packages))}" for each in unshipped.environments}
+    changed = text.listing(list(unshipped.packages), 10)
+    reason = f"it passes only with the changed packages {changed}, which could not be installed anew: {fault}"
+    return unless_accepted(notes, reason, _MAKE_IT_INSTALL, evidence)
+
+
+def _reinstall(unshipped: _Unshipped, evidence: Evidence, lab: Lab) -> dict[str, Verdict] | str:
+    """Install the changed packages anew in a copy. Return the passing checks' verdicts there, or what went wrong."""
+    trace = CommandTrace(evidence.root)
+    for check in evidence.goal.checks:
+        trace.follow(check.script or "")
+    tools = [call.program for call in trace.calls]
+    checks = [check for check in evidence.goal.checks if _is_tried(check) and evidence.verdicts[check.key].passed]
+    cleared = [path for environment in unshipped.environments for path in paths_to_clear(environment)]
+    with lab.open(unshipped.without(cleared)) as opened:
+        try:
+            command = reinstall_command(unshipped.environments, evidence.root, opened.copy.root, tools)
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+            return f"a manifest could not be read: {error!r}"
+        if not command:
+            return "no manifest declares them"
+        lab.announce(f"installing in a copy: {command}")
+        if fault := process.run_script(command, opened.copy.place):
+            return fault
+        verdicts = opened.judge_together([check for check in checks if not check.overlay])
+        return verdicts | {check.key: opened.judge(check) for check in checks if check.overlay}
+
+
+@once_per_audit
+def _unshipped(evidence: Evidence) -> _Unshipped:
     ignored = IgnoredFiles(evidence.workspace)
     named_by_checks = {files.relative(Path(check.path), evidence.root) for check in evidence.goal.checks if check.path}
-    removed, restored = set(), {}
+    removed = set()
+    restored = {}
     for path in sorted(evidence.ignored_changes - named_by_checks):
         kept = ignored.kept_copy(path)
         if kept is None:
@@ -50,35 +124,11 @@ def _without_unshipped_changes(evidence: Evidence) -> tuple[list[str], Variant]:
         elif kept.read_bytes() != evidence.workspace.read(None, path):
             restored[path] = kept.read_bytes()
     try:
-        packages = _unshipped_packages(ignored, evidence)
-    except (OSError, ValueError, tarfile.TarError) as error:
+        environments = ignored.changed_environments(evidence.tree) if evidence.has_baseline else []
+    except (OSError, ValueError) as error:
         raise CopyError(f"the installed packages could not be read: {error}") from error
-    names = [*packages, *sorted({*removed, *restored}, key=lambda path: (path.count("/"), path))]
-    if evidence.goal.setup:  # such a copy holds nothing ignored, and builds its own environment
-        return names, TODAY
-    return names, Variant(removed=frozenset(removed.union(*packages.values())), restored=tuple(restored.items()))
-
-
-def _unshipped_packages(ignored: IgnoredFiles, evidence: Evidence) -> dict[str, list[str]]:
-    """Return each installed package that a fresh install would not bring back as it is, with its files."""
-    folders = ignored.environments(evidence.tree)
-    then = ignored.installed_at_approval() if folders and evidence.has_baseline else None
-    if then is None:
-        return {}
-    now = ignored.installed_now(evidence.tree)
-    changed = {path for path, stamp in now.items() if then.get(path) != stamp}
-    if not changed:
-        return {}
-    from donewhen.proof.packages import node, python  # slow to import, and seldom needed
-
-    root, tree, trace = evidence.root, set(evidence.workspace.files(evidence.tree.whole)), CommandTrace(evidence.root)
-    for check in evidence.goal.checks:
-        trace.follow(check.script or "")
-    found: dict[str, list[str]] = {}
-    for folder in folders:
-        inside = {path for path in changed if path.startswith(folder)}
-        if inside and folder.endswith("node_modules/"):
-            found |= node.unshipped(root, folder, inside, then, now, tree)
-        elif inside:
-            found |= python.unshipped(root, folder, inside, then, tree, [call.program for call in trace.calls])
-    return found
+    return _Unshipped(
+        paths=sorted({*removed, *restored}, key=lambda path: (path.count("/"), path)),
+        undone=Variant(removed=frozenset(removed), restored=tuple(restored.items())),
+        environments=environments,
+    )
