@@ -30,10 +30,13 @@ from donewhen.system import cancel
 
 @task(name="job", task_run_name="{name}", cache_policy=NO_CACHE, persist_result=False)
 def _in_a_thread(name: str, job: Job, pool: workers.Pool | None) -> None:
-    if pool:
-        pool.run(job)
-    else:
-        task_runs.run_here(job)
+    try:
+        if pool:
+            pool.run(job)
+        else:
+            task_runs.run_here(job)
+    except Exception as error:  # it must cost the other jobs nothing
+        job.error = error
 
 
 class Jobs(contextlib.ExitStack):

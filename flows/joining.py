@@ -3,6 +3,7 @@
 Each change is saved before it is made, so that the next run can finish it after a crash.
 """
 
+import shlex
 from dataclasses import replace
 
 from donewhen.flows import baselines
@@ -105,11 +106,12 @@ def vacate(run: Run, *, as_it_stands: bool = True) -> None:
 
 def _say_what_is_aside(task: Run, aside: str) -> None:
     paths = sorted(task.workspace.diff(f"{aside}^", aside))
-    if paths and task.site.is_users_folder:
-        id = task.task.id if task.task else ""
-        way_back = f"`donewhen resume --task {id}` brings them back, and `donewhen diff --task {id}` shows them"
-        way_back = way_back if id else f"`git cherry-pick --no-commit {aside}` brings them back"
-        say(f"these files of {f'task {id}' if id else 'a removed task'} are put aside: {', '.join(paths)}. {way_back}")
+    if paths and task.site.is_users_folder and task.state.cursor.decision.cause != "red":
+        option = f"--task {shlex.quote(task.task.id)}" if task.task else ""
+        way_back = f"`donewhen diff {option}` shows them, and `donewhen resume {option}` brings them back"
+        if not task.task:  # it has left the list
+            way_back = f"`git cherry-pick --no-commit {aside}` brings them back"
+        say(f"these files are put aside: {', '.join(paths)}. {way_back}")
 
 
 def note_as_aside(run: Run, key: str) -> None:

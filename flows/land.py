@@ -20,7 +20,8 @@ def put_on_the_users_branch(run: Run, site: OnBranch, message: str | None, gate:
     """Land the work, and leave the note that says so. Raises CannotLand if nothing could be changed."""
     store = run.state
     split_the_shared_cursor(run)
-    if store.cursor.decision.outcome != "proved" or not site.branches.shipped or not store.baseline:
+    decision = checklist.still_standing(store.cursor.decision, store.checklist, store.tasks)
+    if decision.outcome != "proved" or not site.branches.shipped or not store.baseline:
         raise CannotLand("only proved work lands, and this goal is not proved")
     site.branches.catch_up()
     gone = store.tasks_that_are_gone(run.workspace, site.tree_of_the_work(run.workspace))

@@ -80,15 +80,12 @@ class Pool:
 
     def run(self, job: Job) -> None:
         """Run a job to its end. One whose worker is lost is started again, from its last beat."""
-        try:
-            if self._wait_for_an_earlier_run(job):
-                return
-            if self._deployment is None:
-                self._run_in_a_clone(job)
-            elif not self._run_if_idle(job):
-                self._run_on_a_worker(job, self._deployment)
-        except FAULTS as error:
-            job.error = error
+        if self._wait_for_an_earlier_run(job):
+            return
+        if self._deployment is None:
+            self._run_in_a_clone(job)
+        elif not self._run_if_idle(job):
+            self._run_on_a_worker(job, self._deployment)
 
     def _wait_for_an_earlier_run(self, job: Job) -> bool:
         """Wait for a task that has outlived the last run of its list, and say whether there was one."""

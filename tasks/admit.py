@@ -36,7 +36,7 @@ def admit(context: Context, request: Request, list_changes: Sequence[str] = ()) 
     drift = baseline.compare(workspace, workspace.survey()).drift
     theirs = sorted(path for path, now in drift.items() if cursor.drift.get(path, "") != now)
     theirs = [path for path in theirs if not baseline.accepted_by(workspace.root, path)]
-    reworded = cursor.contract.meaning != goal.meaning
+    reworded = context.state.top.cursor.contract.meaning != goal.meaning
     if not (theirs or reworded or list_changes):
         return False
 

@@ -1,12 +1,13 @@
 """The report-only audit: the loop's gates, with no agent. It reads the goal's state, and changes none."""
 
+import os
 import shlex
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from donewhen.goal import confinement, task_file, task_goals
-from donewhen.goal.model import EXAMINATION, PROTECTED_FILES
+from donewhen.goal.model import EXAMINATION, PROTECTED_FILES, Requirement
 from donewhen.proof.approval import from_revision
 from donewhen.proof.audit import audit
 from donewhen.proof.baseline.baseline import Baseline
@@ -38,6 +39,10 @@ def report_only(state: Reader, base: str | None, gate: Gate, *, accept: Sequence
         baseline = _baseline(audited, subject, base)
         baseline = baseline and replace(baseline, accepted_globs=tuple(accept))
         report = audit_of(audited, subject, baseline, gate, earlier, asks_the_examiner=bool(base))
+        if base:  # what only lies in the folder is no part of the pull request
+            tracked = subject.workspace.tracked()
+            diff = {path: how for path, how in report.diff.items() if how != "A" or path in tracked}
+            report = replace(report, diff=diff)
     report = _for_a_maintainer(report, base, accept)
     result = Result(
         goal=file.goal.id,
@@ -130,6 +135,14 @@ def _for_a_maintainer(report: Audit, base: str | None, accepted: Sequence[str]) 
     """Reword the next actions: give the flag that accepts a change, and no order to undo the work."""
     paths = [*accepted, *(change.path for change in report.changes if change.needs_person)]
     flags = shlex.join([*(["--base", base] if base else []), *(word for path in paths for word in ("--accept", path))])
+    label = os.environ.get("DONEWHEN_ACCEPT_LABEL")  # set by action.yml
+    how = f"add the label `{label}`, or take it off and add it again" if label else f"audit with {flags}"
+
+    def owned(row: Row) -> Requirement:
+        if not base or "owner" in row.requirement.model_fields_set:
+            return row.requirement
+        is_to_accept = any(finding.acceptable for finding in row.findings)
+        return row.requirement.model_copy(update={"owner": "maintainer" if is_to_accept else "author"})
 
     def reworded(row: Row, finding: Finding) -> Finding:
         verdict = replace(finding.verdict, detail="") if row.id == PROTECTED_FILES else finding.verdict
@@ -138,10 +151,8 @@ def _for_a_maintainer(report: Audit, base: str | None, accepted: Sequence[str]) 
                 verdict, next_action="Read these tests in the audit: either the work or the test is wrong."
             )
         if finding.acceptable:
-            verdict = replace(verdict, next_action=f"If the change is meant, audit with {flags}")
+            verdict = replace(verdict, next_action=f"If the change is meant, {how}")
         return replace(finding, verdict=verdict)
 
-    return replace(
-        report,
-        rows=tuple(replace(row, findings=tuple(reworded(row, each) for each in row.findings)) for row in report.rows),
-    )
+    rows = (Row(owned(row), tuple(reworded(row, each) for each in row.findings), row.repeats) for row in report.rows)
+    return replace(report, rows=tuple(rows))
