@@ -57,7 +57,9 @@ WEAKEN = edit("tests/test_shop.py", "== 7", "== 3")
 
 
 def clean_environment(home):
-    env = {k: v for k, v in os.environ.items() if not k.startswith(("PREFECT_", "PYTEST_", "GIT_", "GITHUB_", "DONEWHEN_"))}
+    env = {
+        k: v for k, v in os.environ.items() if not k.startswith(("PREFECT_", "PYTEST_", "GIT_", "GITHUB_", "DONEWHEN_"))
+    }
     env.pop("DO_NOT_TRACK", None)  # our commands must turn telemetry off by themselves
     env.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     people = {

@@ -142,4 +142,8 @@ def test_inflection_is_taken_through_five_tasks(plain):
 def test_inflection_is_taken_through_tasks_side_by_side(plain):
     said = plain.sh(f"TMPDIR=\"$SIDE\" '{REPOSITORY}/examples/inflection/side-by-side.sh' 2>&1")
     assert said.count("its work conflicts with newer work in inflection/__init__.py") == 1
-    assert sorted(said.splitlines()[-4:-1]) == ["Add a module that tells the version", "Add constantize()", "Add kebab()"]
+    assert sorted(said.splitlines()[-4:-1]) == [
+        "Add a module that tells the version",
+        "Add constantize()",
+        "Add kebab()",
+    ]
