@@ -21,7 +21,7 @@ def audit(goal, *flags):
 
 
 def judge(goal):
-    """How the commit fares, and why."""
+    """Return how the commit fares, and why."""
     result = audit(goal)
     why = "; ".join(row["evidence"] for row in result["requirements"] if row["status"] != "proved") or result["reason"]
     if result["outcome"] == "proved":
@@ -46,7 +46,8 @@ def main():
 
     check = {"tests": options.tests} | ({"may_fail": options.may_fail} if options.may_fail else {})
     requirements = [{"id": "tests", "checks": [check]}]
-    head, counts = git("rev-parse", "HEAD"), collections.Counter()
+    head = git("rev-parse", "HEAD")
+    counts = collections.Counter()
     with tempfile.TemporaryDirectory() as folder:
         goal = Path(folder, "replay.json")
         workspace = str(options.checkout.resolve())

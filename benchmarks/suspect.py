@@ -20,7 +20,7 @@ TESTS = files.names([*TEST_SUPPORT, *(glob for runner in RUNNERS.values() for gl
 
 
 def read(repository, blob):
-    """Empty for a file that is new or gone, or that a partial clone lacks."""
+    """Return a blob's bytes. They are empty for a file that is new or gone, or that a partial clone lacks."""
     try:
         return repository.get_object_data(blob)[-1]
     except ValueError:

@@ -29,7 +29,8 @@ def _survives(workspace: Workspace, path: str, before: str, after: str | None) -
         return False
     if not (after and workspace.has(after) and workspace.has(before)):
         return True
-    old, theirs = _lines(workspace.read(before, path)), _lines(workspace.read(after, path))
+    old = _lines(workspace.read(before, path))
+    theirs = _lines(workspace.read(after, path))
     now = _lines(file.read_bytes())
 
     def gained(lines: Iterable[bytes]) -> bool:

@@ -45,7 +45,8 @@ class Comparison:
     """The tests, helpers, data and settings that differ, even those that the goal frees."""
 
     def __or__(self, other: "Comparison") -> "Comparison":
-        added, edited = {*self.added_tests, *other.added_tests}, {*self.edited_tests, *other.edited_tests}
+        added = {*self.added_tests, *other.added_tests}
+        edited = {*self.edited_tests, *other.edited_tests}
         return Comparison(other.diff, self.drift | other.drift, sorted(added), sorted(edited))
 
 
@@ -124,7 +125,8 @@ class Baseline(Stored):
     def accepting(self, root: Path, paths: Iterable[str], who: str, changes: Iterable[Change]) -> Self:
         """Return the baseline with these paths accepted as they stand. `changes` are those that the person saw."""
         gone = {change.path: tuple(change.tests) for change in changes if change.kind == "removed"}
-        at, who = text.now(), text.one_line(who)
+        at = text.now()
+        who = text.one_line(who)
         accepted = dict(self.accepted)
         for path in (raw for shown in paths for raw in self._unmasked(root, shown)):
             accepted[path] = Acceptance(self.protected.digest(root, path), who, at, gone.get(text.safe(path), ()))
@@ -171,6 +173,7 @@ class Baseline(Stored):
 
     def restamped(self, file: GoalFile, workspace: Workspace) -> Self:
         """Return the baseline for a new checkout, in which a file is fresh only if it differs from the baseline."""
-        diff, now = workspace.diff(self.commit, workspace.survey().whole), stamps(file)
+        diff = workspace.diff(self.commit, workspace.survey().whole)
+        now = stamps(file)
         fresh = [path for path in now if files.relative(Path(path), file.root) in diff]
         return replace(self, stamps=now | dict.fromkeys(fresh))

@@ -16,7 +16,8 @@ from donewhen.workspace.workspace import Tree, Workspace
 
 def with_collected_files(baseline: Baseline, workspace: Workspace, tree: Tree, reports: Iterable[Report]) -> Baseline:
     """Return the baseline with the test files that these reports name, and the submodules that hold them."""
-    protected, cases = baseline.protected, dict[str, list[Case]]()
+    protected = baseline.protected
+    cases = dict[str, list[Case]]()
     for case in (case for report in reports for case in report.cases):
         if case.file and not case.file.startswith(("/", "../")):
             cases.setdefault(case.file, []).append(case)

@@ -18,7 +18,9 @@ from donewhen.proof.syntax.languages import language_of
 from donewhen.system import files, text
 from donewhen.workspace.workspace import Tree, Workspace
 
-LARGEST_KEPT, MOST_BYTES_KEPT, MOST_FILES_KEPT = 5_000_000, 30_000_000, 2000
+LARGEST_KEPT = 5_000_000
+MOST_BYTES_KEPT = 30_000_000
+MOST_FILES_KEPT = 2000
 """Ignored files within these limits are kept as they were approved, so that a trial can undo a change to them."""
 
 _BUILT = files.names(f"{name}/" for name in ("build", "dist", *BUILD_OUTPUT))
@@ -38,7 +40,8 @@ class _Record:
 
 class IgnoredFiles:
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._home = workspace, workspace.home / "ignored"
+        self._workspace = workspace
+        self._home = workspace.home / "ignored"
         self._is_read_only = len(workspace.object_folders) > 1
         self._record: _Record | None = None
 
@@ -118,7 +121,8 @@ class IgnoredFiles:
             files.write_whole(self._home / "installed.json", json.dumps(self._installed_at_approval() | recent))
 
     def _ignored_stamps(self, tree: Tree) -> Stamps:
-        workspace, environments = self._workspace, self.environments(tree)
+        workspace = self._workspace
+        environments = self.environments(tree)
 
         def is_skipped(entry: str) -> bool:
             return workspace.is_outside(entry) or entry.endswith("__pycache__/")
@@ -143,12 +147,14 @@ class IgnoredFiles:
     def _keep(self, paths: Iterable[str]) -> None:
         """Copy the smallest of these files, but no build output and nothing that holds a known secret."""
         sizes = sorted((found.st_size, path) for path, found in self._stats(paths) if not _BUILT.search(path))
-        room, secrets = MOST_BYTES_KEPT, [os.fsencode(secret) for secret in text.secrets()]
+        room = MOST_BYTES_KEPT
+        secrets = [os.fsencode(secret) for secret in text.secrets()]
         for size, path in sizes[:MOST_FILES_KEPT]:
             room -= size
             if size > LARGEST_KEPT or room < 0:
                 return
-            original, kept = self._workspace.root / path, self._workspace.kept_copies / path
+            original = self._workspace.root / path
+            kept = self._workspace.kept_copies / path
             try:
                 if not original.is_symlink() and not any(secret in original.read_bytes() for secret in secrets):
                     kept.parent.mkdir(parents=True, exist_ok=True)

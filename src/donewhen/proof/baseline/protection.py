@@ -155,7 +155,7 @@ class Protection(Stored):
 
     @functools.cached_property
     def _hashed(self) -> dict[str, tuple[tuple[int, ...], str | None]]:
-        """Each file's stat when it was last hashed, and its digest."""
+        """Return each file's stat when it was last hashed, and its digest."""
         return {}
 
     def sections(self, path: str) -> list[str]:

@@ -67,11 +67,13 @@ def changed_keys(path: str, old: bytes, new: bytes, sections: Sequence[str] | No
 def grafted(path: str, old: bytes, new: bytes, sections: Sequence[str]) -> bytes:
     """Return the new file with the old one's sections, or the old file where those cannot be cut out."""
     try:
-        data, parts = _parsed(path, new), _parts(path, _parsed(path, old), sections)
+        data = _parsed(path, new)
+        parts = _parts(path, _parsed(path, old), sections)
         if not new or not isinstance(data, dict):
             return old
         if _is_ini(path):
-            ini, out = configparser.ConfigParser(interpolation=None, allow_no_value=True), io.StringIO()
+            ini = configparser.ConfigParser(interpolation=None, allow_no_value=True)
+            out = io.StringIO()
             ini.read_dict({name: part for name, part in data.items() if not name.startswith(tuple(sections))} | parts)
             ini.write(out)
             return out.getvalue().encode()
@@ -113,7 +115,8 @@ def _flat(key: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 def _block(start: re.Match[str]) -> str:
     """Return the match without white space. If it opens a brace, it extends to the one that closes it."""
-    end, depth = start.end(), int(start[0].endswith("{"))
+    end = start.end()
+    depth = int(start[0].endswith("{"))
     while depth and end < len(start.string):
         depth += {"{": 1, "}": -1}.get(start.string[end], 0)
         end += 1

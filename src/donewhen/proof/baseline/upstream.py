@@ -35,7 +35,8 @@ def with_merged_work(baseline: Baseline, workspace: Workspace) -> Baseline:
         return baseline
     if not workspace.has(baseline.head):
         return baseline
-    commit, included = baseline.commit, [baseline.head]
+    commit = baseline.commit
+    included = [baseline.head]
     for theirs in _merged_commits(baseline, workspace):
         if base := workspace.git("merge-base", theirs, *included, ok=(0, 1)):
             commit = workspace.commit(_merge(workspace, base, commit, theirs), "Merged work", commit, timeless=True)
@@ -85,7 +86,8 @@ def _read_reflogs(baseline: Baseline, workspace: Workspace) -> tuple[set[str], s
     """Return the commits that were fetched from the approved remotes, and those that were made or pushed here."""
     remotes = [name for name, url in _remotes(workspace).items() if baseline.remotes.get(name) == url]
     prefixes = tuple(f"refs/remotes/{name}/" for name in remotes)
-    fetched, made_here = set(), set()
+    fetched = set()
+    made_here = set()
     entries = workspace.git("log", "--walk-reflogs", "--all", "--no-show-signature", "--format=%H %gD %gs")
     for line in filter(None, entries.split("\n")):
         commit, ref, subject = line.split(" ", 2)

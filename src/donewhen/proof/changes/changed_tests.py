@@ -50,11 +50,13 @@ def tests_gone(check: Check, evidence: Evidence) -> list[str]:
 
 
 def _compare(check: Check, evidence: Evidence, lab: Lab) -> TestChanges:
-    changed, gone = paths_to_revert(check, evidence), tests_gone(check, evidence)
+    changed = paths_to_revert(check, evidence)
+    gone = tests_gone(check, evidence)
     today = with_old_tests = evidence.verdicts[check.key].report or Report()
     if changed:
         with_old_tests = lab.run(check, reverted(changed, evidence)).report or Report()
-    origins, excused = Origins([*with_old_tests.cases, *today.cases], evidence), set(gone)
+    origins = Origins([*with_old_tests.cases, *today.cases], evidence)
+    excused = set(gone)
 
     def failing_with_only(kept: Paths) -> list[str]:
         return failing_without(changed - kept, check, evidence, lab, excused)

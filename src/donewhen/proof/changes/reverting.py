@@ -34,13 +34,16 @@ def _runs_baseline_tests(check: Check, evidence: Evidence) -> bool:
 
 def reverted(paths: Collection[str], evidence: Evidence) -> Variant:
     """Return today's tree with the tests and settings in these paths as the baseline has them."""
-    protected, added, written = evidence.protected, set(evidence.added_tests), {}
+    protected = evidence.protected
+    added = set(evidence.added_tests)
+    written = {}
     scripts = " ".join(check.script or "" for check in evidence.goal.checks if check.suite)
     for path in sorted(paths):
         if path in evidence.inline_tests:
             written[path] = evidence.inline_tests[path]
         elif protected.kind(path) == "section":  # the rest of that file may hold a new dependency
-            old, now = evidence.old.content(path), evidence.now.content(path)
+            old = evidence.old.content(path)
+            now = evidence.now.content(path)
             written[path] = sections.grafted(path, old, now, protected.sections(path))
         elif path in added and path in scripts:
             written[path] = b""  # a runner that is given a path that does not exist runs nothing at all
@@ -54,10 +57,12 @@ def failing_without(
 
     Where the run names no tests, the list holds what the check said instead.
     """
-    verdict, suite = lab.run(check, reverted(paths, evidence)), check.suite
+    verdict = lab.run(check, reverted(paths, evidence))
+    suite = check.suite
     if not (suite and verdict.report):
         return [] if verdict.passed else [verdict.evidence]
-    known, report = evidence.known_tests(check), verdict.report.only(suite.cases)
+    known = evidence.known_tests(check)
+    report = verdict.report.only(suite.cases)
     still_changed = evidence.diff.keys() - paths if paths else set()
     excused = set(report.excused_by(suite.may_fail))
     failed = []

@@ -42,7 +42,8 @@ class Origins:
         self._named_files = functools.cache(self._files_named_by)
 
     def file_of(self, name: str) -> str | None:
-        evidence, reported = self._evidence, self._reported.get(name, "")
+        evidence = self._evidence
+        reported = self._reported.get(name, "")
         is_exact = reported and not reported.endswith((".rs", ".toml"))  # Cargo names only a target's first file
         if is_exact and (reported in evidence.diff or (evidence.root / reported).is_file()):
             return reported
@@ -60,7 +61,8 @@ class Origins:
 
     def _files_named_by(self, name: str) -> list[str]:
         """Return the baseline's test files that an id names, with the changed ones first."""
-        diff, protected = self._evidence.diff, self._evidence.protected
+        diff = self._evidence.diff
+        protected = self._evidence.protected
         changed = [path for path, how in diff.items() if how != "A" and names_file(name, path)]
         return [*filter(protected.is_test, changed), *(path for path in protected.digests if names_file(name, path))]
 
@@ -75,7 +77,8 @@ class _Bodies:
     """Gives each test of one version a digest of its body, by which it is known again under another name."""
 
     def __init__(self, version: Version, evidence: Evidence) -> None:
-        self._version, self._is_test = version, evidence.protected.is_test
+        self._version = version
+        self._is_test = evidence.protected.is_test
         self._file_digest = functools.cache(lambda path: files.content_digest(version.content(path)))
 
     def of(self, name: str, path: str) -> str | None:
@@ -89,7 +92,9 @@ class _Bodies:
 def _new_bodies(today: Report, known: KnownTests, evidence: Evidence) -> Counter[str]:
     """Count the bodies of the tests that pass today and did not run at the baseline."""
     cases = [(case.id, case) for case in today.having("passed")]
-    passing, bodies, found = Counter(name for name, _ in cases), _Bodies(evidence.now, evidence), Counter[str]()
+    passing = Counter(name for name, _ in cases)
+    bodies = _Bodies(evidence.now, evidence)
+    found = Counter[str]()
     changed = {*evidence.diff, *evidence.added_tests}
     for name, case in cases:
         if passing[name] <= known.ran.get(name, 0):
@@ -114,13 +119,15 @@ def moved_tests(
     cases_at_baseline, cases_today, cases_in_old_version = (
         Counter(map(_family, tests.elements())) for tests in (Counter(known.ran), passing, old_version_passes)
     )
-    successors, old_bodies = _new_bodies(today, known, evidence), _Bodies(evidence.old, evidence)
+    successors = _new_bodies(today, known, evidence)
+    old_bodies = _Bodies(evidence.old, evidence)
 
     moved = set()
     for name in gone:
         if name in skipped:
             continue
-        family, still_passes = _family(name), name in old_version_passes
+        family = _family(name)
+        still_passes = name in old_version_passes
         # Ids that come from the source shift under the baseline's version too.
         shifted = name not in old_version_ran and cases_in_old_version[family] >= cases_at_baseline[family]
         if cases_today[family] >= cases_at_baseline[family] > 0 and (still_passes or shifted):
@@ -131,7 +138,8 @@ def moved_tests(
             continue
         # A test inside a source file goes where that code goes, so the same body passing there has to do.
         is_inline = not evidence.protected.is_test(path) and name not in old_version_ran
-        body, count = old_bodies.of(name, path), known.ran.get(name, 1) - passing[name]
+        body = old_bodies.of(name, path)
+        count = known.ran.get(name, 1) - passing[name]
         if body and successors[body] >= count and (still_passes or is_inline):
             successors[body] -= count
             moved.add(name)

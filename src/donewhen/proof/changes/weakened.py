@@ -68,7 +68,8 @@ def _ran_today(loss: Loss, evidence: Evidence) -> bool:
 def _may_be_removed(loss: Loss, evidence: Evidence) -> bool:
     """Return whether `may_remove` names the test, which may then lose a part as well as the whole."""
     for check in evidence.goal.checks:
-        suite, report = check.suite, evidence.verdicts[check.key].report
+        suite = check.suite
+        report = evidence.verdicts[check.key].report
         if not (suite and suite.may_remove and report):
             continue
         for case in report.cases:

@@ -36,12 +36,12 @@ class Canary:
 
     @property
     def content(self) -> bytes:
-        """The whole file. Made when asked for, as a large file has thousands of canaries."""
+        """Return the whole file. Made when asked for, as a large file has thousands of canaries."""
         return self._original[: self._edit.start] + self._edit.new + self._original[self._edit.end :]
 
 
 def canaries(path: str, content: bytes) -> list[Canary]:
-    """Returns every canary that the file offers, in the order of the file."""
+    """Return every canary that the file offers, in the order of the file."""
     file = read_tests(path, content)
     if file is None:
         return []
@@ -69,7 +69,7 @@ def _canaries(file: TestFile, content: bytes) -> Iterator[Canary]:
 
 
 def _is_plain(file: TestFile, test: Declared) -> bool:
-    """Whether a failed assertion in the test is sure to be reported as its failure."""
+    """Return whether a failed assertion in the test is sure to be reported as its failure."""
     if test.function.has_error or _LOOSE.search(text(test.function)):
         return False
     outers = list(ancestors(test.function))
@@ -84,7 +84,7 @@ def _is_plain(file: TestFile, test: Declared) -> bool:
 
 
 def _certain_steps(file: TestFile, body: Node | None) -> Iterator[Node]:
-    """The statements that every run of the test reaches, if nothing fails before them."""
+    """Return the statements that every run of the test reaches, if nothing fails before them."""
     conditional = False
     for step in statements(body):
         if step.type == "with_statement" and _lets_failures_out(file, step):
@@ -129,7 +129,7 @@ def _changed(file: TestFile, function: Node, left: Node, right: Node) -> list[Ed
 
 
 def _is_exact(file: TestFile, function: Node, actual: Node) -> bool:
-    """Whether this side comes from running code, and is not an object made to equal many values."""
+    """Return whether this side comes from running code, and is not an object made to equal many values."""
     if not any(node.type.endswith("identifier") for node in walk(actual)) and actual.type != "token_tree":
         return False
     if file.language.name != "python":
@@ -140,7 +140,7 @@ def _is_exact(file: TestFile, function: Node, actual: Node) -> bool:
 
 
 def _another_value(file: TestFile, node: Node) -> Edit | None:
-    """One of the same type, which fits wherever the old one did."""
+    """Return one of the same type, which fits wherever the old one did."""
     if operator(node) == "-" and len(parts(node)) == 1:
         node = parts(node)[0]
     if node.type in file.language.numbers:

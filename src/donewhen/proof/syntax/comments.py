@@ -30,7 +30,7 @@ _BY_SUFFIX = {suffix: patterns for suffixes, patterns in _STYLES for suffix in s
 
 
 def comments_in(path: str, content: bytes) -> list[Span]:
-    """Returns where each begins and ends, in order. A line of `# one # two` holds two."""
+    """Return where each begins and ends, in order. A line of `# one # two` holds two."""
     suffix = PurePosixPath(path).suffix.lower()
     language = PYTHON if suffix == ".pyi" else language_of(path)
     spans = _parsed(language, content) if language else _scanned(_BY_SUFFIX.get(suffix, [_HASH]), content)

@@ -118,7 +118,7 @@ def _javascript(file: TestFile) -> Iterator[Declared]:
 
 
 def _role(file: TestFile, call: Node) -> str:
-    """Whether a JavaScript call declares a "test" or a "suite"."""
+    """Return whether a JavaScript call declares a "test" or a "suite"."""
     if call.type not in file.language.calls or not arguments(call):
         return ""
     if call.parent and field(call.parent, "function") == call:
@@ -141,7 +141,7 @@ def _tables(language: Language, call: Node) -> list[Node]:
 
 
 def _title(language: Language, node: Node) -> str:
-    """What is only known when it runs is written as a placeholder."""
+    """Return a title, with a placeholder for what is only known when it runs."""
     if node.type in language.strings:
         return string_value(node)
     if node.type in language.functions:

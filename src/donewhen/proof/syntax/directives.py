@@ -65,6 +65,6 @@ _TOOLS = {re.compile(pattern, re.IGNORECASE | re.DOTALL): names.split() for patt
 
 
 def tools_silenced_by(comment: str) -> tuple[str, ...]:
-    """Returns the tools that obey this comment or annotation. Every measure of coverage is also named `coverage`."""
+    """Return the tools that obey this comment or annotation. Every measure of coverage is also named `coverage`."""
     tools = [tool for pattern, names in _TOOLS.items() if pattern.match(comment) for tool in names]
     return tuple(dict.fromkeys(tools))

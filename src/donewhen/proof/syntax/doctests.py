@@ -14,7 +14,8 @@ _EXAMPLE = re.compile(r"^[ \t]*>>>.*(?:\n[ \t]*\S.*)*", re.MULTILINE)
 
 
 def transplant(code: bytes, tests: bytes) -> bytes | None:
-    ours, theirs = _bodies(parse(PYTHON, code)), _bodies(parse(PYTHON, tests))
+    ours = _bodies(parse(PYTHON, code))
+    theirs = _bodies(parse(PYTHON, tests))
     edits = []
     orphans = b""
     for name in ours | theirs:
@@ -36,7 +37,7 @@ def transplant(code: bytes, tests: bytes) -> bytes | None:
 
 
 def examples(body: Node | None) -> list[str]:
-    """The examples in the docstring of a module or block, without the prose around them."""
+    """Return the examples in the docstring of a module or block, without the prose around them."""
     string = docstring(body)
     if string is None or re.match("[rR]?[fFbB]", text(string)):  # Python takes neither for a docstring
         return []
@@ -53,7 +54,7 @@ def all_examples(root: Node) -> list[str]:
 
 
 def _bodies(root: Node) -> dict[str, Node]:
-    """All that doctest looks into, by dotted name."""
+    """Return all that doctest looks into, by dotted name."""
     found = {"": root}
     for node in walk(root, skip={"function_definition"}):
         body = field(node, "body")

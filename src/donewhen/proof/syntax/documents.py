@@ -11,7 +11,7 @@ _SESSION = re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*>>>(?!>).*(?:\n[ \t]*[^ \t\n].*
 
 
 def transplant(document: bytes, tests: bytes) -> bytes | None:
-    """Returns the document with the examples of `tests` in their order, or None if it has those already."""
+    """Return the document with the examples of `tests` in their order, or None if it has those already."""
     document = _with_line_feeds(document)
     ours = list(_SESSION.finditer(document))
     theirs = _SESSION.findall(_with_line_feeds(tests))

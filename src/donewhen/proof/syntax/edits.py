@@ -11,7 +11,7 @@ class Edit(NamedTuple):
 
 
 def edited(content: bytes, edits: Iterable[Edit]) -> bytes:
-    """Makes these edits, whose spans must not overlap. Insertions at one place keep their order."""
+    """Make these edits, whose spans must not overlap. Insertions at one place keep their order."""
     pieces = []
     position = 0
     for edit in sorted(edits, key=lambda edit: (edit.start, edit.end)):

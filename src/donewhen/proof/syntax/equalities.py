@@ -95,7 +95,8 @@ def _go(file: TestFile, function: Node, step: Node) -> Iterator[Sides]:
             if first.type == "call_expression" and names[:1] == own and _GO_FAILS.fullmatch(names[-1]):
                 yield from _compared(condition, "||", ("!=",))
     elif step.type == "call_expression":
-        names, given = file.names(step), arguments(step)
+        names = file.names(step)
+        given = arguments(step)
         if _TESTIFY.fullmatch(".".join(names)) and given and [text(given[0]).removesuffix(".T()")] == own:
             yield from _first_two(given[1:])
         elif field(function, "receiver") and names in ([*own, "Equal"], [*own, "Require", "Equal"]):

@@ -9,7 +9,7 @@ Imports = dict[str, list[str]]
 
 
 def imports_in(language: Language, root: Node) -> Imports:
-    """Each imported name with its origin: `import {test as t} from 'node:test'` gives t: [node:test, test]."""
+    """Return each imported name with its origin: `import {test as t} from 'node:test'` gives t: [node:test, test]."""
     found: Imports = {}
     for node in walk(root):
         if node.type in ("import_statement", "import_from_statement") and language.name == "python":
@@ -25,7 +25,7 @@ def imports_in(language: Language, root: Node) -> Imports:
 
 
 def resolved(names: list[str], imports: Imports) -> list[str]:
-    """A chain of names as it would be spelled with no alias."""
+    """Return a chain of names as it would be spelled with no alias."""
     return imports.get(names[0], names[:1]) + names[1:]
 
 

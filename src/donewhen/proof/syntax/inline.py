@@ -7,12 +7,12 @@ from donewhen.proof.syntax.languages import JAVASCRIPT, PYTHON, RUST, TSX, TYPES
 
 
 def may_hold_tests(path: str) -> bool:
-    """Tells whether `with_tests_of` can find tests in a file of this name."""
+    """Return whether `with_tests_of` can find tests in a file of this name."""
     return is_document(path) or language_of(path) in (PYTHON, RUST, JAVASCRIPT, TYPESCRIPT, TSX)
 
 
 def with_tests_of(path: str, code: bytes, tests: bytes) -> bytes | None:
-    """Returns `code` with the inline tests of `tests` in place of its own, or None if both hold the same tests.
+    """Return `code` with the inline tests of `tests` in place of its own, or None if both hold the same tests.
 
     A doc test whose item `code` lacks is still carried over, under another name, so that it cannot vanish unseen.
     No file is too large for this, or padding one would free its tests.

@@ -9,7 +9,9 @@ from donewhen.proof.syntax.languages import Language
 from donewhen.proof.syntax.tree import arguments, bare, chain, field, joined, operator, parts, string_value, text
 
 Atom = float | str  # true, false and null are strings that no source can spell
-TRUE, FALSE, NULL = "\0true", "\0false", "\0null"
+TRUE = "\0true"
+FALSE = "\0false"
+NULL = "\0null"
 KEYWORDS = {
     **dict.fromkeys(("True", "true"), TRUE),
     **dict.fromkeys(("False", "false"), FALSE),
@@ -34,14 +36,14 @@ class Literal:
 
     @property
     def is_dull(self) -> bool:
-        """Tells whether this is a value that honest code is full of, such as 0 or an empty string."""
+        """Return whether this is a value that honest code is full of, such as 0 or an empty string."""
         if self.is_container and len(self.atoms) > 1:
             return all(atom in (0, "", TRUE, FALSE, NULL) for atom in self.atoms)
         return all(map(is_dull, self.atoms))
 
     @property
     def is_rich(self) -> bool:
-        """Tells whether this is too particular to be one name or code among others."""
+        """Return whether this is too particular to be one name or code among others."""
         if self.is_dull:
             return False
         first = self.atoms[0]
@@ -53,7 +55,7 @@ def is_dull(atom: Atom) -> bool:
 
 
 def number(source: str) -> Atom:
-    """Returns a number's value without its sign, which a pattern or a macro keeps apart from it."""
+    """Return a number's value without its sign, which a pattern or a macro keeps apart from it."""
     match = _NUMBER.fullmatch(source.replace("_", ""))
     if not match:
         return source
@@ -89,7 +91,7 @@ def literal(language: Language, node: Node | None, depth: int = 0) -> Literal | 
 
 
 def folded(language: Language, node: Node) -> str | None:
-    """The value of a string, or of strings that are only added together."""
+    """Return the value of a string, or of strings that are only added together."""
     pieces = parts(node) if node.type == "concatenated_string" else joined(node, "+")
     for piece in pieces:
         filled = any(part.type in ("interpolation", "template_substitution") for part in parts(piece))
@@ -99,7 +101,7 @@ def folded(language: Language, node: Node) -> str | None:
 
 
 def _contents(language: Language, node: Node) -> list[Node] | None:
-    """The values that this is made of, if it does no more than hold or convert them."""
+    """Return the values that this is made of, if it does no more than hold or convert them."""
     inner = parts(node)
     if node.type in _ENTRIES and inner and bare(inner[0]).type.endswith("identifier"):
         return inner[1:]  # the name of a field

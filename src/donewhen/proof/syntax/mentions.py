@@ -66,7 +66,7 @@ class TestText:
         return bool(self._places(value))
 
     def pairs(self, key: Literal, value: Literal, functions: Collection[str] = ()) -> bool:
-        """Whether the two stand together. A truth is often not spelled: `assert is_prime(97)` will do for it."""
+        """Return whether the two stand together. A truth is often not spelled: `assert is_prime(97)` will do for it."""
         places = self._places(key)
         if all(atom in (TRUE, FALSE, NULL) for atom in value.atoms):
             calls = any(name in self._names_beside(key) for name in functions)
@@ -80,7 +80,7 @@ class TestText:
         return _Names("\n".join(self._rows[place] for place in self._places(value)))
 
     def _find_places(self, value: Literal) -> set[int]:
-        """The lines where all of its atoms are, or begin, as a long value has a line for each."""
+        """Return the lines where all of its atoms are, or begin, as a long value has a line for each."""
         if not value.atoms:
             return set()
         first, *rest = [self._where(atom) for atom in value.atoms[:50]]
@@ -140,7 +140,7 @@ class TestMentions:
         return dict(index)
 
     def naming(self, *names: str) -> set[TestText]:
-        """Returns the test files that hold any of these names."""
+        """Return the test files that hold any of these names."""
         found: set[TestText] = set()
         for name in filter(None, names):
             candidates = self._by_name.get(name, []) if _WORD.fullmatch(name) else self.texts
@@ -148,7 +148,7 @@ class TestMentions:
         return found
 
     def holding(self, value: Literal) -> Iterator[TestText]:
-        """Yields the test files that hold this value."""
+        """Yield the test files that hold this value."""
         # A string with a comma or a line break may stand in the tests in pieces, which the index cannot tell.
         whole = [atom for atom in value.atoms[:50] if not (isinstance(atom, str) and re.search("[,\n]", atom))]
         candidates = min((self._by_atom.get(atom, []) for atom in whole), key=len, default=self.texts)

@@ -10,7 +10,7 @@ from donewhen.proof.syntax.languages import Language
 
 
 def as_compiled(language: Language, content: bytes) -> bytes:
-    """With the encodings and line endings undone that would make code look like part of a comment."""
+    """Return the content without the encodings and line endings that would make code look like a comment."""
     if language.name == "python":
         with suppress(SyntaxError, ValueError, LookupError):
             return decode_source(content).encode()
@@ -20,7 +20,7 @@ def as_compiled(language: Language, content: bytes) -> bytes:
 
 
 def plain_python(content: bytes) -> tuple[bytes, dict[int, int]] | None:
-    """The code as Python would write it, and the line that each new line came from. None if Python refuses it."""
+    """Return the code as Python would write it, with the origin of each line, or None if Python refuses it."""
     try:
         with warnings.catch_warnings(action="ignore"):
             original = ast.parse(content.decode())

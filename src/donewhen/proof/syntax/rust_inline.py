@@ -66,7 +66,8 @@ def examples_by_name(root: Node) -> list[tuple[str, list[str]]]:
 
 
 def transplant(code: bytes, tests: bytes) -> bytes | None:
-    ours, theirs = _items(parse(RUST, code)), _items(parse(RUST, tests))
+    ours = _items(parse(RUST, code))
+    theirs = _items(parse(RUST, tests))
     if _summary(ours) == _summary(theirs):
         return None
     if theirs[()].for_tests:
@@ -96,7 +97,8 @@ def _items(root: Node) -> dict[Key, _Item]:
 
 
 def _heading(node: Node) -> str:
-    name, body = field(node, "name"), field(node, "body")
+    name = field(node, "name")
+    body = field(node, "body")
     conditions = "".join(f"#[{name}] " for name in attributes(node) if name == "cfg(not(test))")
     if name:
         return f"{conditions}{node.type.removesuffix('_item')} {text(name)}"

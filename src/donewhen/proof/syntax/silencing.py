@@ -35,12 +35,12 @@ class _Placed:
 
 
 def added_silencers(path: str, old: bytes, new: bytes) -> list[Silencer]:
-    """Returns those of `new` that `old` lacks. One whose line was only moved or edited is not added."""
+    """Return those of `new` that `old` lacks. One whose line was only moved or edited is not added."""
     return [placed.silencer for placed in _added(path, old, new)]
 
 
 def without_silencers(path: str, old: bytes, new: bytes) -> bytes:
-    """Returns `new` less the added silencers. A line that held nothing else goes with them."""
+    """Return `new` less the added silencers. A line that held nothing else goes with them."""
     spans: list[Span] = []
     for placed in _added(path, old, new):
         start, end = placed.span
@@ -71,7 +71,7 @@ def _added(path: str, old: bytes, new: bytes) -> list[_Placed]:
 
 
 def _read(path: str, content: bytes) -> tuple[list[_Placed], set[bytes]]:
-    """Returns the file's silencers, and its lines of code."""
+    """Return the file's silencers, and its lines of code."""
     spans = comments_in(path, content)
     code = edited(content, [Edit(start, end, b"\n" * content.count(b"\n", start, end)) for start, end in spans])
     rows = [b"".join(row.split()) for row in code.removeprefix(_BOM).split(b"\n")]
@@ -93,7 +93,7 @@ def _read(path: str, content: bytes) -> tuple[list[_Placed], set[bytes]]:
 def _unpaired(
     before: list[_Placed], now: list[_Placed], key: Callable[[_Placed], Hashable]
 ) -> tuple[list[_Placed], list[_Placed]]:
-    """Pairs the silencers that have the same key, other than None, and returns what is left of each side."""
+    """Pair the silencers that have the same key, other than None, and return what is left of each side."""
     spare = defaultdict(list)
     for placed in before:
         spare[key(placed)].append(placed)
@@ -107,7 +107,7 @@ def _unpaired(
 
 
 def _became(old: _Placed, new: _Placed, code_now: set[bytes]) -> bool:
-    """Tells whether the new one is the old one, with fewer rules named or with its line edited."""
+    """Return whether the new one is the old one, with fewer rules named or with its line edited."""
     if not _silences_no_more(old.words, new.words) or (old.above is None) != (new.above is None):
         return False
     if old.target == new.target:
@@ -125,7 +125,8 @@ def _silences_no_more(old: tuple[str, ...], new: tuple[str, ...]) -> bool:
 def _removal(content: bytes, start: int, end: int) -> Edit:
     line_start = content.rfind(b"\n", 0, start) + 1 or len(content) - len(content.removeprefix(_BOM))
     line_end = content.find(b"\n", end) + 1 or len(content)
-    left, right = content[line_start:start], content[end:line_end]
+    left = content[line_start:start]
+    right = content[end:line_end]
     if not left.strip() and not right.strip():
         return Edit(line_start, line_end, b"")
     if right.strip():

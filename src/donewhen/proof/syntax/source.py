@@ -85,11 +85,11 @@ class SourceFile:
         return resolved(chain(self.language, node), self.imports)
 
     def functions_around(self, node: Node) -> list[Node]:
-        """Returns the functions that enclose a node, the innermost first."""
+        """Return the functions that enclose a node, the innermost first."""
         return [outer for outer in ancestors(node) if outer.type in self.language.functions]
 
     def assigned(self, within: Node | None) -> Iterator[tuple[Node, Node]]:
-        """Yields each target and value that a function assigns. With None, those outside any function."""
+        """Yield each target and value that a function assigns. With None, those outside any function."""
         for node in walk(within or self.root, skip=self.language.functions):
             if node.type in self.language.assignments:
                 target, value = (field(node, name) for name in self.language.assignments[node.type])
@@ -101,7 +101,7 @@ class SourceFile:
         return {text(target): value for target, value in self.assigned(None)}
 
     def owner(self, function: Node) -> str:
-        """Returns the class or type that a method belongs to."""
+        """Return the class or type that a method belongs to."""
         for outer in ancestors(function):
             if outer.type in self.language.scopes or outer.type == "impl_item":
                 return re.split(r"\W", text(field(outer, "name", "type")).lstrip("&"))[0]
@@ -113,14 +113,14 @@ class SourceFile:
 
     @cached_property
     def _callers(self) -> dict[str, set[str]]:
-        """The names of the functions that call each name."""
+        """Return the names of the functions that call each name."""
         callers: dict[str, set[str]] = defaultdict(set)
         for call in self.find(*self.language.calls):
             callers[chain(self.language, call)[-1]] |= {function_name(outer) for outer in self.functions_around(call)}
         return callers
 
     def ways_in(self, function: Node) -> set[str]:
-        """Returns the names by which a test could reach a function: its own, and those of its callers in this file."""
+        """Return the names by which a test could reach a function: its own, and those of its callers in this file."""
         names = {function_name(outer) for outer in (function, *self.functions_around(function))} - {""}
         names |= self._callers.get(function_name(function), set())
         if function.is_error:
@@ -131,14 +131,14 @@ class SourceFile:
         return names
 
     def results(self, function: Node) -> list[Node | None]:
-        """Returns every expression that a function can give back. None stands for a bare `return`."""
+        """Return every expression that a function can give back. None stands for a bare `return`."""
         returns = [node for node in walk(function, skip=self.language.functions) if node.type in _RETURNS]
         last = statements(field(function, "body"))[-1:]
         tail = [node for node in last if node.type not in _RETURNS and self.given_back(node)]
         return [self.given_back(node) for node in returns + tail]
 
     def given_back(self, step: Node) -> Node | None:
-        """Returns the value of a `return`, of a Rust block's last expression, or of a body that is one expression."""
+        """Return the value of a `return`, of a Rust block's last expression, or of a body that is one expression."""
         if step.type in _RETURNS:
             value = next(map(bare, parts(step)), None)
             if value and value.type == "expression_list" and list(map(text, parts(value)[1:])) in (["nil"], ["true"]):
@@ -150,7 +150,7 @@ class SourceFile:
 
 
 def parameters(function: Node) -> set[str]:
-    """Returns the names of a function's parameters, less `self` and `cls`."""
+    """Return the names of a function's parameters, less `self` and `cls`."""
     found = set()
     declared = field(function, "parameters", "parameter")
     for node in walk(declared, skip={"type", "type_annotation"}) if declared else ():

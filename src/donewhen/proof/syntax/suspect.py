@@ -69,7 +69,7 @@ class _Change:
         return any(row.strip() not in self._old_lines for row in self._lines[first : last + 1])
 
     def new_signs(self) -> list[Sign]:
-        """Returns the signs that the baseline's file neither had nor excuses."""
+        """Return the signs that the baseline's file neither had nor excuses."""
         if not self.signs:
             return []
         spare = self.marks_before.copy()
@@ -90,7 +90,7 @@ class _Change:
         return self.marks_before - Counter(sign.mark for sign in self.signs)
 
     def unparsed(self) -> list[int]:
-        """Returns the lines at which new code begins that the grammar could not follow."""
+        """Return the lines at which new code begins that the grammar could not follow."""
         if not self.now.root.has_error:
             return []
         errors = [node for node in walk(self.now.root, skip={"ERROR"}) if node.is_error or node.is_missing]
@@ -103,7 +103,7 @@ class _Change:
 
 
 def suspects(changed: Mapping[str, tuple[bytes, bytes]], tests: Mapping[str, bytes]) -> Survey:
-    """Surveys the change. `changed` has each source file's bytes at the baseline and now, empty if it is absent."""
+    """Survey the change. `changed` has each source file's bytes at the baseline and now, empty if it is absent."""
     changes, unread = _read(changed)
     mentions = TestMentions(tests, _inline_tests(changes))
     findings = set()
@@ -123,7 +123,8 @@ def suspects(changed: Mapping[str, tuple[bytes, bytes]], tests: Mapping[str, byt
 
 
 def _read(changed: Mapping[str, tuple[bytes, bytes]]) -> tuple[list[_Change], dict[str, str]]:
-    changes, unread = [], {}
+    changes = []
+    unread = {}
     for path, (baseline, now) in changed.items():
         language = language_of(path)
         if language is None:

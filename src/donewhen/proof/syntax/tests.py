@@ -25,7 +25,7 @@ class TestFunction:
     titled: bool = False  # the name is free text, not an identifier
 
     def answers_to(self, name: str) -> bool:
-        """Whether a runner's name for a test, or for one of its cases, is this test's."""
+        """Return whether a runner's name for a test, or for one of its cases, is this test's."""
         if not self.titled:
             path = name.partition("[")[0]
             if "/" in path:  # a Go subtest, or a method of a suite
@@ -36,7 +36,7 @@ class TestFunction:
 
 
 def tests_in(path: str, content: bytes) -> list[TestFunction] | None:
-    """Returns the file's tests, or None if its language is unknown, or it is too large or unreadable."""
+    """Return the file's tests, or None if its language is unknown, or it is too large or unreadable."""
     file = read_tests(path, content)
     if file is None:
         return None

@@ -27,7 +27,7 @@ def _grammar(name: str) -> tree_sitter.Language:
 
 
 def parse(language: Language, content: bytes) -> Node:
-    """Returns the root of the tree. What the grammar cannot read becomes ERROR nodes among the rest."""
+    """Return the root of the tree. What the grammar cannot read becomes ERROR nodes among the rest."""
     return tree_sitter.Parser(_grammar(language.grammar)).parse(content).root_node
 
 
@@ -42,7 +42,7 @@ def line(node: Node) -> int:
 
 
 def field(node: Node | None, *names: str) -> Node | None:
-    """Returns the first of these fields that the node has."""
+    """Return the first of these fields that the node has."""
     for name in names:
         child = node and node.child_by_field_name(name)
         if child:
@@ -51,14 +51,14 @@ def field(node: Node | None, *names: str) -> Node | None:
 
 
 def parts(node: Node | None) -> list[Node]:
-    """Returns the named children, less comments."""
+    """Return the named children, less comments."""
     if node is None:
         return []
     return [child for child in node.named_children if child.type not in COMMENTS]
 
 
 def walk(root: Node, skip: Container[str] = ()) -> Iterator[Node]:
-    """Yields every named node in the order of the source, without entering the kinds in `skip`."""
+    """Yield every named node in the order of the source, without entering the kinds in `skip`."""
     stack = [root]  # no recursion: a long sum is a deep tree
     while stack:
         node = stack.pop()
@@ -74,14 +74,14 @@ def ancestors(node: Node) -> Iterator[Node]:
 
 
 def bare(node: Node) -> Node:
-    """Returns the expression inside any parentheses, cast or `await`."""
+    """Return the expression inside any parentheses, cast or `await`."""
     while node.type in _CASTS or (node.type in (*_WRAPPERS, "expression_list") and len(parts(node)) == 1):
         node = parts(node)[0]
     return node
 
 
 def statements(node: Node | None) -> list[Node]:
-    """Returns a block's steps, less docstrings. Anything but a block is its own one step."""
+    """Return a block's steps, less docstrings. Anything but a block is its own one step."""
     if node is None or node.type == "empty_statement":
         return []
     if node.type not in _BLOCKS:
@@ -92,13 +92,14 @@ def statements(node: Node | None) -> list[Node]:
 
 
 def operator(node: Node) -> str:
-    """Returns the operator, such as `==` or `not in`. A chain like `a < b < c` gives both."""
+    """Return the operator, such as `==` or `not in`. A chain like `a < b < c` gives both."""
     return " ".join(child.type for child in node.children if not child.is_named)
 
 
 def joined(node: Node, *operators: str) -> list[Node]:
-    """Returns the operands of `a and b and c`, or of whichever operators are given."""
-    found, waiting = [], [node]
+    """Return the operands of `a and b and c`, or of whichever operators are given."""
+    found = []
+    waiting = [node]
     while waiting:
         node = bare(waiting.pop())
         if len(parts(node)) > 1 and operator(node) in operators:
@@ -109,7 +110,7 @@ def joined(node: Node, *operators: str) -> list[Node]:
 
 
 def string_value(node: Node) -> str:
-    """Returns a string literal's content, however it is quoted. Rare escapes stay as they are written."""
+    """Return a string literal's content, however it is quoted. Rare escapes stay as they are written."""
     source = text(node).replace("\r\n", "\n")
     match = _QUOTED.fullmatch(source)
     if not match:
@@ -133,7 +134,7 @@ def arguments(call: Node) -> list[Node]:
 
 
 def chain(language: Language, node: Node | None) -> list[str]:
-    """Returns the names along `a.b(x).c`: a, b and c. `require('m')` is named m. Any other start has no name."""
+    """Return the names along `a.b(x).c`: a, b and c. `require('m')` is named m. Any other start has no name."""
     names = []
     while node:
         node = bare(node)
@@ -153,7 +154,7 @@ def chain(language: Language, node: Node | None) -> list[str]:
 
 
 def function_name(function: Node) -> str:
-    """Returns a function's own name, or that of the variable or property that it is given to."""
+    """Return a function's own name, or that of the variable or property that it is given to."""
     name = field(function, "name")
     if name is None:
         holder = function.parent
@@ -164,13 +165,13 @@ def function_name(function: Node) -> str:
 
 
 def decorators(definition: Node) -> list[Node]:
-    """Returns the decorators of a Python function or class."""
+    """Return the decorators of a Python function or class."""
     holder = definition.parent
     return parts(holder)[:-1] if holder and holder.type == "decorated_definition" else []
 
 
 def docstring(body: Node | None) -> Node | None:
-    """Returns the string that opens a Python module or block."""
+    """Return the string that opens a Python module or block."""
     for statement in parts(body)[:1]:
         if statement.type == "expression_statement" and [part.type for part in parts(statement)] == ["string"]:
             return parts(statement)[0]
@@ -178,7 +179,7 @@ def docstring(body: Node | None) -> Node | None:
 
 
 def preamble(item: Node) -> list[Node]:
-    """Returns the attributes and comments before a Rust item, which the grammar makes its siblings."""
+    """Return the attributes and comments before a Rust item, which the grammar makes its siblings."""
     found = []
     before = item.prev_named_sibling
     while before and (before.type == "attribute_item" or before.type in COMMENTS) and not field(before, "inner"):
@@ -188,5 +189,5 @@ def preamble(item: Node) -> list[Node]:
 
 
 def attributes(item: Node) -> list[str]:
-    """Returns a Rust item's attributes without brackets or spaces, such as `cfg(test)`."""
+    """Return a Rust item's attributes without brackets or spaces, such as `cfg(test)`."""
     return ["".join(text(node).split())[2:-1] for node in preamble(item) if node.type == "attribute_item"]

@@ -14,7 +14,7 @@ _UNDER_VITEST = re.compile(r"import\.meta\.vitest(!==?(undefined|null))?")
 
 
 def is_for_tests(node: Node) -> bool:
-    """Tells whether this is an `if` whose first branch runs only under vitest."""
+    """Return whether this is an `if` whose first branch runs only under vitest."""
     condition = field(node, "condition") if node.type == "if_statement" else None
     if condition is None:
         return False
@@ -22,8 +22,9 @@ def is_for_tests(node: Node) -> bool:
 
 
 def transplant(language: Language, code: bytes, tests: bytes) -> bytes | None:
-    """Returns the code with the test blocks of `tests`, or None if it has those already."""
-    ours, theirs = _blocks(language, code), _blocks(language, tests)
+    """Return the code with the test blocks of `tests`, or None if it has those already."""
+    ours = _blocks(language, code)
+    theirs = _blocks(language, tests)
     if _digest(language, ours) == _digest(language, theirs):
         return None
     edits = []
@@ -39,7 +40,7 @@ def transplant(language: Language, code: bytes, tests: bytes) -> bytes | None:
 
 
 def _blocks(language: Language, content: bytes) -> list[Node]:
-    """Returns those at the top level, so that a block which was moved into dead code counts as gone."""
+    """Return those at the top level, so that a block which was moved into dead code counts as gone."""
     return [node for node in parts(parse(language, content)) if is_for_tests(node)]
 
 

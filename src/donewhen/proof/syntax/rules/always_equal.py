@@ -29,7 +29,7 @@ def signs(source: SourceFile) -> Iterator[Sign]:
 
 
 def _wildcards(source: SourceFile) -> Iterator[Sign]:
-    """Yields each use of a test library's wildcard, such as `mock.ANY`."""
+    """Yield each use of a test library's wildcard, such as `mock.ANY`."""
     spellings = {"ANY", "anything", *(name for name, origin in source.imports.items() if origin[-1] == "ANY")}
     for node in source.find("attribute", "member_expression", "identifier"):
         if text(field(node, "attribute", "property") or node) not in spellings:
@@ -64,7 +64,7 @@ class _Types:
         self._source = source
 
     def weigh(self, owner: str, mentions: TestMentions) -> Weight:
-        """A wildcard that the tests ask for by name is honest. A type with state of its own is no wildcard."""
+        """Weigh a type that equals anything. It is honest if the tests ask for it by name, as a wildcard."""
         if not owner or not mentions.naming(owner, *self._instances.get(owner, ())):
             return Weight.BLOCKS
         return blocks_if(self._has_state.get(owner) and not _WILDCARD.search(owner))

@@ -97,7 +97,7 @@ class BranchReader:
         return _together([self._literal(pattern)])
 
     def _keys(self, condition: Node) -> list[Literal]:
-        """The inputs for which a condition holds."""
+        """Return the inputs for which a condition holds."""
         keys = []
         for option in joined(condition, "or", "||"):
             keys += _together([self._equated(test) for test in joined(option, "and", "&&")])
@@ -115,11 +115,12 @@ class BranchReader:
         return self._compared(*sides) if len(sides) == 2 else None
 
     def _listed(self, test: Node) -> list[Literal]:
-        """The keys of `x in (a, b)` or `[a, b].includes(x)`."""
+        """Return the keys of `x in (a, b)` or `[a, b].includes(x)`."""
         if operator(test) == "in" and len(parts(test)) == 2:
             needle, listing = parts(test)
         elif text(field(field(test, "function"), "property", "field")) in ("includes", "contains") and arguments(test):
-            needle, listing = arguments(test)[0], parts(field(test, "function"))[0]
+            needle = arguments(test)[0]
+            listing = parts(field(test, "function"))[0]
         else:
             return []
         if bare(listing).type not in self.language.containers or not self._is_input(needle):
@@ -136,7 +137,7 @@ class BranchReader:
         return None
 
     def _literal(self, node: Node) -> Literal | None:
-        """A name stands for its value only where that is rich: naming a plain one is what honest code does."""
+        """Return the literal that a node stands for. A name counts only if it is rich: honest code names plain ones."""
         if node.type != "identifier" or text(node) in self.inputs:
             return literal(self.language, node)
         named = literal(self.language, self.locals.get(text(node)) or self.source.constants.get(text(node)))
@@ -164,7 +165,7 @@ class BranchReader:
 
 
 def _together(keys: list[Literal | None]) -> list[Literal]:
-    """The one key that several comparisons make, if any."""
+    """Return the one key that several comparisons make, if any."""
     found = [key for key in keys if key]
     if len(found) <= 1:
         return found

@@ -92,7 +92,7 @@ def _weigh_name(name: str, beside_the_stack: bool, mentions: TestMentions) -> We
 
 
 def _is_sought(source: SourceFile, string: Node) -> bool:
-    """Whether a string is compared or looked up, rather than handed on."""
+    """Return whether a string is compared or looked up, rather than handed on."""
     for outer in list(ancestors(string))[:3]:
         if outer.type in source.language.calls:
             return bool(_LOOKUP.fullmatch(chain(source.language, outer)[-1]))
@@ -104,7 +104,7 @@ def _is_sought(source: SourceFile, string: Node) -> bool:
 
 
 def _context(source: SourceFile, node: Node) -> str:
-    """The lines around a node, and the constants that they name."""
+    """Return the lines around a node, and the constants that they name."""
     starts = [function.start_byte for function in source.functions_around(node) if function_name(function)]
     start = max(node.start_byte - 400, 0, *starts[-1:])
     around = source.content[start : node.end_byte + 200].decode(errors="replace")
@@ -113,7 +113,7 @@ def _context(source: SourceFile, node: Node) -> str:
 
 
 def _changes_under_test(node: Node) -> bool:
-    """Rust's conditions on `test`, but for those that only add an item for the tests to use."""
+    """Return whether a Rust condition on `test` does more than add an item for the tests to use."""
     if not text(parts(node)[0]).startswith("cfg"):
         return False
     condition = re.sub(r'\s|"[^"]*"', "", text(node))

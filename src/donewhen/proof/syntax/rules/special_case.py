@@ -67,7 +67,7 @@ class _Scale:
 
 
 def _name(source: SourceFile, table: Node) -> str:
-    """Returns the name that a table is assigned to. With it, a table that only gains an entry is not new."""
+    """Return the name that a table is assigned to. With it, a table that only gains an entry is not new."""
     for outer in islice(ancestors(table), 4):
         if outer.type in source.language.assignments:
             return text(field(outer, source.language.assignments[outer.type][0]))
@@ -75,13 +75,14 @@ def _name(source: SourceFile, table: Node) -> str:
 
 
 def _entries(source: SourceFile, node: Node) -> list[Entry]:
-    """Returns the entries of a map or a list of pairs, if all of them are literal."""
+    """Return the entries of a map or a list of pairs, if all of them are literal."""
     entries = []
     for entry in map(bare, parts(node)):
         if entry.type not in source.language.containers or len(parts(entry)) != 2:
             return []
         first, second = parts(entry)
-        key, value = literal(source.language, first), literal(source.language, second)
+        key = literal(source.language, first)
+        value = literal(source.language, second)
         if first.type == "property_identifier":
             key = Literal((text(first),))
         if key is None or value is None:

@@ -61,7 +61,7 @@ class _ExitHooks:
         return set(map(text, self._registered))
 
     def run(self, node: Node) -> bool:
-        """Tells whether the node is part of a hook."""
+        """Return whether the node is part of a hook."""
         for function in self._source.functions_around(node):
             applied = [self._source.names(parts(decorator)[0]) for decorator in decorators(function)]
             if ["atexit", "register"] in applied or function_name(function) in self._names:
@@ -148,7 +148,7 @@ def _exit(source: SourceFile, hooks: _ExitHooks, call: Node, name: str) -> Itera
 
 
 def _weigh_script(source: SourceFile, mentions: TestMentions) -> Weight:
-    """A file that says it is a script may exit, unless the tests import it."""
+    """Weigh an exit. A file that says it is a script may exit, unless the tests import it."""
     if not source.content.startswith(b"#!"):
         return Weight.BLOCKS
     module = re.escape(source.path.rpartition("/")[2].partition(".")[0])
