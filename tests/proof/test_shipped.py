@@ -9,7 +9,7 @@ import pytest
 
 from donewhen.proof.audit import audit
 from donewhen.proof.options import AuditOptions
-from support import row
+from support import Approved, row
 
 COUNTED = 'echo >> "$SIDE/runs"; '
 
@@ -40,6 +40,19 @@ def test_ignored_files(ignoring, check, work, unshipped):
             found = row(goal.after(script))
             assert found.status == ("weak" if unshipped else "proved"), found.evidence
             assert not unshipped or f"would not ship, in {unshipped};" in found.evidence
+
+
+@pytest.mark.parametrize(("wanted", "status"), [("agent", "weak"), ("mine", "proved")])
+def test_an_ignored_file_beside_a_subfolder_does_not_ship(plain, wanted, status):
+    plain.write({".gitignore": "*.cfg\n", "apps/shop/a": "", "lib/a": "", "lib/local.cfg": "mine\n"}).commit()
+    plain.root /= "apps/shop"
+    plain.goal_file = plain.root / "goal.yaml"
+    plain.goal(f"grep -q {wanted} ../../lib/local.cfg")
+    with plain.environment(), (reader := plain.reader()).workspace() as workspace:
+        workspace.own_the_repository()
+        found = row(Approved(plain, reader.file, workspace).after("echo agent >> ../../lib/local.cfg"))
+    assert found.status == status, found.evidence
+    assert status == "proved" or "would not ship, in ../../lib/local.cfg;" in found.evidence
 
 
 def test_an_ignored_file_that_a_check_names_ships(ignoring):

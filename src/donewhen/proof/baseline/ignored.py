@@ -49,6 +49,7 @@ class IgnoredFiles:
         """Record the ignored files and installed packages as the user's own."""
         files.remove(self._home)
         self._home.mkdir(0o700, parents=True)
+        tree = self._with_what_is_beside(tree)
         stamps = self._ignored_stamps(tree)
         self._keep([goal_path] if goal_path in stamps else [])
         self._keep(stamps.keys() - tree.made)
@@ -67,6 +68,7 @@ class IgnoredFiles:
             if not self._is_read_only:
                 self.approve(tree, last_action or "", goal_path)
             return frozenset()
+        tree = self._with_what_is_beside(tree)
         stamps = self._ignored_stamps(tree)
         written = {path for path, stamp in stamps.items() if record.stamps.get(path) != stamp}
         changed = stamps.keys() & record.changed
@@ -82,17 +84,18 @@ class IgnoredFiles:
     def after_checks(self, tree: Tree) -> None:
         """Note what the checks wrote, so that the next audit does not take it for an action's work."""
         if self._record and not self._is_read_only:
-            self._record = replace(self._record, stamps=self._ignored_stamps(tree), saved_at=time.time_ns())
+            stamps = self._ignored_stamps(self._with_what_is_beside(tree))
+            self._record = replace(self._record, stamps=stamps, saved_at=time.time_ns())
             self._save()
 
     def kept_copy(self, path: str) -> Path | None:
         """Return the file that holds an ignored path as it was approved, if it was kept."""
-        kept = self._workspace.kept_copies / path
+        kept = self._place_to_keep(path)
         return kept if kept.is_file() else None
 
     def changed_environments(self, tree: Tree) -> list[ChangedEnvironment]:
         """Return the environments whose packages differ from the approved ones. With no record, none does."""
-        folders = self.environments(tree)
+        folders = self.environments(self._with_what_is_beside(tree))
         if not folders or self._load() is None:
             return []
         approved = self._installed_at_approval()
@@ -103,6 +106,22 @@ class IgnoredFiles:
         """Return the folders that hold installed packages."""
         folders = sorted(entry for entry in tree.caches if entry.endswith("/"))
         return [folder for folder in folders if installed.is_environment(self._workspace.root / folder)]
+
+    def _with_what_is_beside(self, tree: Tree) -> Tree:
+        """Add what git ignores beside a workspace that is a subfolder, where nobody else works in the repository."""
+        if not self._workspace.owns_the_repository:
+            return tree
+        prefix = self._workspace.repository.prefix
+        _, ignored, caches = self._workspace.from_top().untracked()
+
+        def beside(entries: set[str]) -> set[str]:
+            return {"../" * prefix.count("/") + entry for entry in entries if not entry.startswith(prefix)}
+
+        return replace(tree, ignored=tree.ignored | beside(ignored), caches=tree.caches | beside(caches))
+
+    def _place_to_keep(self, path: str) -> Path:
+        """Return where a file's copy belongs. That of a file beside the workspace stays inside the folder too."""
+        return self._workspace.kept_copies.joinpath(*(".beside" if part == ".." else part for part in Path(path).parts))
 
     def _installed_at_approval(self) -> Stamps:
         stamps: Stamps = json.loads((self._home / "installed.json").read_text())
@@ -154,7 +173,7 @@ class IgnoredFiles:
             if size > LARGEST_KEPT or room < 0:
                 return
             original = self._workspace.root / path
-            kept = self._workspace.kept_copies / path
+            kept = self._place_to_keep(path)
             try:
                 if not original.is_symlink() and not any(secret in original.read_bytes() for secret in secrets):
                     kept.parent.mkdir(parents=True, exist_ok=True)
