@@ -166,15 +166,18 @@ class Suite:
             self._found[path, function] = []  # a helper may call itself
             nodes = list(self._live_nodes(path, function))
             variables = _assignments(self._files[path], nodes)
+            skippable = reach.skippable_spans(self._files[path], nodes, lambda node: self._is_assertion(path, node))
             candidates = [node for node in nodes if self._is_assertion(path, node)]
             self._found[path, function] = [
-                self._described(path, node, function, variables)
+                self._described(path, node, function, variables, skippable)
                 for node in candidates
                 if not _compares_constants(self._files[path], node, function, variables)
             ]
         return self._found[path, function]
 
-    def _described(self, path: str, node: Node, function: Node, variables: Mapping[str, list[Node]]) -> Assertion:
+    def _described(
+        self, path: str, node: Node, function: Node, variables: Mapping[str, list[Node]], skippable: list[range]
+    ) -> Assertion:
         file = self._files[path]
         decider = _deciding_if(file, node, function) if fails_outright(file, node) else None
         subjects = _subjects(file, node, decider)
@@ -193,9 +196,7 @@ class Suite:
             digest=digest(file.language, subjects if decider else [node, *subjects]),
             words=words,
             is_incidental=all(each.is_incidental for each in inner) if inner else bool(is_incidental),
-            may_be_skipped=reach.may_be_skipped(
-                file, decider or node, function, lambda each: self._is_assertion(path, each)
-            ),
+            may_be_skipped=any((decider or node).start_byte in span for span in skippable),
         )
 
 

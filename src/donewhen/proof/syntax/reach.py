@@ -6,7 +6,18 @@ from collections.abc import Callable, Iterator
 from tree_sitter import Node
 
 from donewhen.proof.syntax.declared import TestFile
-from donewhen.proof.syntax.tree import arguments, bare, field, function_name, operator, parts, statements, text, walk
+from donewhen.proof.syntax.tree import (
+    ancestors,
+    arguments,
+    bare,
+    field,
+    function_name,
+    operator,
+    parts,
+    statements,
+    text,
+    walk,
+)
 
 _BLOCKS = ("block", "statement_block", "statement_list")
 _EXITS = re.compile(r"(return|continue|break)_(statement|expression)")
@@ -50,23 +61,18 @@ def live_nodes(file: TestFile, function: Node, is_assertion: IsAssertion) -> Ite
         waiting += [child for child in reversed(children) if not _is_never_called(file, child, function)]
 
 
-def may_be_skipped(file: TestFile, node: Node, function: Node, is_assertion: IsAssertion) -> bool:
-    """Return whether an `if` can take a run of the function past this node, with nothing asserted in its place."""
-
-    def is_lone_if(step: Node) -> bool:
-        is_open = truth(field(step, "condition")) is None
-        return step.type in file.language.conditionals and is_open and not field(step, "alternative")
-
-    while node != function and node.parent:
-        outer = node.parent
-        if is_lone_if(outer) and node == field(outer, "consequence"):
-            return True
-        earlier = [step for step in statements(outer) if step.end_byte <= node.start_byte]
-        for step in filter(is_lone_if, earlier):
-            if _exits(field(step, "consequence")) and not any(map(is_assertion, walk(step))):
-                return True
-        node = outer
-    return False
+def skippable_spans(file: TestFile, nodes: list[Node], is_assertion: IsAssertion) -> list[range]:
+    """Return the spans of bytes that an `if` among these nodes can take a run past, with nothing asserted instead."""
+    spans = []
+    for node in nodes:
+        branch = field(node, "consequence") if node.type in file.language.conditionals else None
+        if branch is None or field(node, "alternative") or truth(field(node, "condition")) is not None:
+            continue
+        spans.append(range(branch.start_byte, branch.end_byte))
+        if _exits(branch) and not any(map(is_assertion, walk(node))):
+            block = next((outer for outer in ancestors(node) if outer.type in _BLOCKS), node)
+            spans.append(range(node.end_byte, block.end_byte))
+    return spans
 
 
 def _live_parts(file: TestFile, node: Node, is_assertion: IsAssertion) -> list[Node]:
