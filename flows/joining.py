@@ -83,7 +83,7 @@ def take_the_tip(run: Run, cursor: Cursor, tip: str | None = None) -> None:
     baseline = Baseline.take(run.state.file, run.workspace, run.workspace.survey(), run.state.baseline.protected.exempt)
     record.keep(run, {"tip": tip or baseline.commit})
     cursor = replace(cursor, drift={}, commit=None if run.site.lasts else cursor.commit)
-    run.save_baseline(cursor.with_checklist(tip=tip or baseline.commit), baseline)
+    run.save_baseline(cursor.with_checklist(tip=tip or baseline.commit, conflicted={}), baseline)
 
 
 def vacate(run: Run, *, as_it_stands: bool = True) -> None:

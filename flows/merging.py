@@ -48,5 +48,6 @@ def _merge_the_list(run: Run, site: OnBranch, head: str) -> Cursor:
     tree = history.overlaid(workspace, marked, theirs, only=conflicts)
     aside = workspace.commit(marked, "The conflicts", workspace.commit(tree, "The merged tree", run.baseline.commit))
     record.keep(run, {"aside": aside})
-    run.save(replace(run.state.cursor, aside=aside, move=Move(now, tree), conflicts=tuple(conflicts)))
+    cursor = run.state.cursor.with_checklist(conflicted=run.state.checklist.conflicted | dict.fromkeys(conflicts, head))
+    run.save(replace(cursor, aside=aside, move=Move(now, tree), conflicts=tuple(conflicts)))
     return run.finish_move()

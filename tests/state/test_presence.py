@@ -43,3 +43,14 @@ def test_work_that_cannot_be_looked_up_counts_as_gone(repo):
     progress = Checklist({"first": TaskRecord("proved", commit="1" * 40)})
     with look_at(repo.root) as workspace:
         assert presence.gone(workspace, progress, "2" * 40, workspace.survey().whole, None) == ["first"]
+
+
+@pytest.mark.parametrize(("settled", "gone"), [("both\n", []), ("the user's\n", ["first"])])
+def test_a_conflict_may_be_settled_in_any_way_but_by_dropping_the_tasks_side(repo, settled, gone):
+    users = (
+        repo.write({"README.md": "the user's\n"}).commit().sh("git rev-parse HEAD; git reset -q --hard HEAD^").strip()
+    )
+    work = repo.write({"README.md": "the task's\n"}).commit().sh("git rev-parse HEAD").strip()
+    progress = Checklist({"first": TaskRecord("proved", commit=work)}, conflicted={"README.md": users})
+    with look_at(repo.write({"README.md": settled}).root) as workspace:
+        assert presence.gone(workspace, progress, work, workspace.survey().whole, None) == gone

@@ -2,6 +2,7 @@
 
 import difflib
 from collections import Counter
+from collections.abc import Mapping
 
 from donewhen.state.loop.cursor import Checklist
 from donewhen.workspace.workspace import Workspace
@@ -13,7 +14,8 @@ _MOST_COMPARISONS = 20_000
 def gone(workspace: Workspace, checklist: Checklist, seen: str, now: str, list_path: str | None) -> list[str]:
     """Return the keys of the tasks whose work was undone, in any of its files, between the trees `seen` and `now`.
 
-    Work that a person has edited or moved is still there. Work that can no longer be looked up is not.
+    Work that was edited or moved is still there, and so is work in a conflict, unless only the other side was kept.
+    Work that can no longer be looked up is gone.
     """
     finished = {key: checklist.record(key).commit for key in checklist.keys_at("proved", "unsigned")}
     finished = {key: commit for key, commit in finished.items() if commit}
@@ -21,12 +23,15 @@ def gone(workspace: Workspace, checklist: Checklist, seen: str, now: str, list_p
         return []
     if not workspace.has(seen):
         return list(finished)
-    change = _Change(workspace, seen, now, list_path)
+    change = _Change(workspace, seen, now, list_path, checklist.conflicted)
     return [key for key, commit in finished.items() if change.paths and change.undoes(commit)]
 
 
 class _Change:
-    def __init__(self, workspace: Workspace, old: str, new: str, left_out: str | None) -> None:
+    def __init__(
+        self, workspace: Workspace, old: str, new: str, left_out: str | None, conflicted: Mapping[str, str]
+    ) -> None:
+        self._conflicted = conflicted
         self._workspace = workspace
         self.paths = workspace.diff(old, new).keys() - {left_out}
         self._old = old
@@ -41,6 +46,8 @@ class _Change:
 
     def _undoes_in(self, path: str, before: str, after: str) -> bool:
         is_as_before = self._read(self._new, path) == self._read(before, path)
+        if path in self._conflicted:
+            return is_as_before or self._read(self._new, path) == self._read(self._conflicted[path], path)
         added = (self._lines(after, path) - self._lines(before, path)) & self._lines(self._old, path)
         if not added:
             removed = self._lines(before, path) - self._lines(after, path)

@@ -231,6 +231,8 @@ class Checklist(Stored):
     """The key of the task whose unfinished work is in the list's own workspace."""
     joining: Finished | None = None
     """Work that is recorded as finished, and has yet to be ticked and committed."""
+    conflicted: dict[str, str] = field(default_factory=dict)
+    """The files whose conflict with the user's branch an agent was given, each with the commit of the user's side."""
     ignored_files: tuple[str, ...] = ()
     """Those that the finished tasks have shipped."""
     seconds: float = 0
