@@ -86,6 +86,23 @@ def test_the_patch_applies_from_the_workspace_though_names_collide(shop, reposit
     assert "6 passed" in shop.sh("pytest -q") and shop.read("tests")["bin"] == b"\0"
 
 
+@pytest.mark.parametrize(
+    ("path", "source", "rest"),
+    [
+        ("test_e.py", "def test_a(): pass\n# why\n@mark(\n  1)\ndef test_b():\n    no\n", "def test_a(): pass\n"),
+        ("e.test.js", "it('test_b', () => {\n  no()\n})\nit('test_a', () => {})\n", "it('test_a', () => {})\n"),
+        ("e.rs", "#[test]\nfn test_b() {\n}\n#[test]\nfn test_a() {}\n", "#[test]\nfn test_a() {}\n"),
+        ("test_e.py", "def test_a(): pass\nclass TestB:\n    def test_b(self): no\n", None),
+        ("e.test.js", "it('test_b', () => {}); it('test_a', () => {})\n", None),
+    ],
+)
+def test_a_withdrawn_test_is_cut_from_its_file_where_that_is_safe(plain, path, source, rest):
+    exam = Examination(tests={"e::test_a": path, "e::test_b": path}).with_files({path: source.encode()})
+    adopt(plain.goal(PYTEST), {"": exam.ruling(["e::test_b"], "withdrawn")})
+    assert (plain.root / path).read_text() == (rest or source)
+    assert (plain.root / ".donewhen/g/examination.patch").read_text().startswith("Remove the test") == (not rest)
+
+
 def test_there_is_no_patch_with_nothing_to_adopt(shop):
     adopt(shop.goal(PYTEST), {"": EARLIER["1"]})
     write_examination(load(shop.goal_file), {"": EARLIER["1"], "2": Examination(no_test="none")})

@@ -52,8 +52,11 @@ class _Round:
 
 def audit(file: GoalFile, workspace: Workspace, baseline: Baseline | None, known: AuditOptions) -> Audit:
     """Judge the workspace against the goal. The text of the result is masked."""
-    began, started_on = time.monotonic(), workspace.survey()
-    approved, ignored, ignored_changes = baseline, IgnoredFiles(workspace), frozenset[str]()
+    began = time.monotonic()
+    started_on = workspace.survey()
+    approved = baseline
+    ignored = IgnoredFiles(workspace)
+    ignored_changes = frozenset[str]()
     if baseline and not known.approving:
         baseline = with_merged_work(baseline, workspace)
         ignored_changes = ignored.before_checks(started_on, known.last_action, file.name)

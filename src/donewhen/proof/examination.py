@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from donewhen.proof.new_tests import NewFile, TestSet
-from donewhen.proof.syntax.tests import tests_in
+from donewhen.proof.syntax.tests import TestFunction, tests_in
 from donewhen.result import Disputed
 from donewhen.value import Stored
 
@@ -159,19 +159,20 @@ def _excerpt(path: str, content: bytes, names: list[str]) -> list[str]:
     """Return the head of a file and the lines of these tests, or nothing if they cannot be found in it."""
     lines = content.decode(errors="replace").splitlines()
     tests = tests_in(path, content) or []
-    starts = sorted({_first_line(lines, test.line - 1) for test in tests})
-    wanted = {
-        _first_line(lines, test.line - 1)
-        for test in tests
-        if any(test.answers_to(name.rpartition("::")[2]) or is_named(name, test.name) for name in names)
-    }
+    starts = sorted({first_line(lines, test.line - 1) for test in tests})
+    wanted = {first_line(lines, test.line - 1) for test in tests if is_among(test, names)}
     if not wanted or path in names:
         return []
     ends = dict(itertools.pairwise([*starts, len(lines)]))
     return [*lines[: starts[0]], *(line for start in sorted(wanted) for line in lines[start : ends[start]])]
 
 
-def _first_line(lines: list[str], at: int) -> int:
+def is_among(test: TestFunction, names: Iterable[str]) -> bool:
+    """Tell whether one of these ids is that of a test in the source, or of one of its cases."""
+    return any(test.answers_to(name.rpartition("::")[2]) or is_named(name, test.name) for name in names)
+
+
+def first_line(lines: list[str], at: int) -> int:
     """Go up from a test's own line to its decorators and comments."""
     while at > 0 and re.match(r"\s*(@|#|//)", lines[at - 1]):
         at -= 1

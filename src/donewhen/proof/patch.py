@@ -17,6 +17,9 @@ def patch(workspace: Workspace, commit: str, paths: Iterable[str]) -> str:
     diffs = []
     with tempfile.TemporaryDirectory(dir=workspace.scratch) as folder:
         for path in paths:
+            if (workspace.root / path).is_dir():
+                diffs.append(f"{path} is a folder, so no diff is shown\n")
+                continue
             old, new = submodules.read(workspace, commit, path), workspace.read(None, path)
             diffs.append(_file_diff(path, old, new, Path(folder)))
     return text.safe("".join(diffs))

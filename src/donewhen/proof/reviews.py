@@ -19,10 +19,12 @@ ONLY_OPINIONS = "a model's opinion cannot be a goal's only evidence. Add a requi
 
 class Reviews:
     def __init__(self, evidence: Evidence, lab: Lab, kept: Mapping[str, Opinion], allowance: Allowance | None) -> None:
-        """`kept` holds the answers of earlier audits. With no `allowance`, nobody is asked."""
+        """Prepare one audit's reviews. `kept` holds earlier answers. With no `allowance`, nobody is asked."""
         self.opinions: dict[str, Opinion] = {}
         """The answers that this audit rests on."""
-        self._evidence, self._lab, self._kept = evidence, lab, kept
+        self._evidence = evidence
+        self._lab = lab
+        self._kept = kept
         self._consultations = Consultations(replace(allowance, wait=0)) if allowance else None
 
     @property

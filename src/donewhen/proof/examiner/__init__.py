@@ -1,1 +1,4 @@
-"""The examiner is a second agent. It writes tests for the objective without seeing the work, and can be answered."""
+"""The examiner is a second agent. It writes tests for the objective without seeing the work, and can be answered.
+
+examine.py holds the steps in order.
+"""

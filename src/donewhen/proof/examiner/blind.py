@@ -18,6 +18,7 @@ from donewhen.workspace.workspace import Tree, Workspace
 
 @contextlib.contextmanager
 def blind_copy(evidence: Evidence, lab: Lab) -> Iterator[Copy]:
+    """Yield a copy of the baseline that holds nothing of the work."""
     with lab.open(BASELINE) as opened:
         copy = opened.copy
         if not evidence.goal.setup:  # with one, the copy has built its own ignored files
@@ -38,7 +39,7 @@ def hiding_the_work(place: Place, file: GoalFile, workspace: Workspace) -> Place
 
 
 def _drop_ignored_files(copy: Copy, workspace: Workspace, tree: Tree) -> None:
-    """Build output and logs may hold the work. Installed packages stay, and so does what is kept from the approval."""
+    """Remove build output and logs, which may hold the work. Packages stay, and what was kept at the approval."""
     ignored = IgnoredFiles(workspace)
     environments = ignored.environments(tree)
     entries = {*tree.ignored, *tree.made, *tree.caches}.difference(environments)
@@ -53,7 +54,7 @@ def _drop_ignored_files(copy: Copy, workspace: Workspace, tree: Tree) -> None:
 
 
 def _start_git_anew(copy: Copy) -> None:
-    """A copy's git directory borrows the workspace's objects, among which are those of the work."""
+    """Give the copy a history of one commit. Its git directory borrowed all objects, the work's among them."""
     top = copy.workspace.repository.top
     paths = Git(top).paths("ls-files", "--recurse-submodules")
     for folder in {folder for path in paths for folder in Path(path).parents} | {Path()}:  # submodules have one too

@@ -58,7 +58,7 @@ class Planner:
     def __init__(
         self, objective: str, root: Path, agents: Sequence[Agent], hold_out: Path | None, scratch: Path, tokens: int
     ):
-        """`hold_out` is where the held-out tests will be kept, if there are to be any."""
+        """Prepare to plan in `root`. `hold_out` is where the held-out tests will be kept, if there are to be any."""
         self._stage = ""
         self._consultations = Consultations(Allowance(tokens), lambda activity: observer().show(self._stage, activity))
         self.found: FoundSuite | None = None
