@@ -39,7 +39,7 @@ def amend(run: Run, cursor: Cursor) -> Cursor:
 def take(run: Run, cursor: Cursor, proof_before: Audit | None = None) -> tuple[Baseline, Audit]:
     """Return the workspace as it stands as a baseline, with its audit. Nobody is asked about that tree."""
     options = replace(gate.options_for(run, cursor, "baseline"), no_test="", logs=None, failed_on={})
-    options = replace(options, earlier_examinations={})
+    options = replace(options, earlier_examinations={}, proof_before=proof_before)
     if run.state.baseline or run.task:
         options = replace(options, allowance=None, has_acted_well=False)
     is_the_first = not run.state.top.baseline or (run.state.has_own_site and not cursor.began_on)

@@ -70,9 +70,9 @@ def test_the_parameters_of_one_test_do_not_crowd_out_the_others(green):
     assert "tested by tests.test_new::test_a (9 cases), tests.test_new::test_b (written" in found.evidence
 
 
-def test_a_red_audit_runs_the_suite_once_and_one_that_proves_at_most_five_times(shop):
+def test_a_suite_that_cannot_be_narrowed_runs_once_in_a_red_audit_and_at_most_five_times_in_a_proof(shop):
     runs = shop.side / "runs"
-    shop.goal(RED_GREEN | {"tests": 'echo >> "$SIDE/runs"; pytest -q'}).commit()
+    shop.goal(RED_GREEN | {"tests": 'echo >> "$SIDE/runs"; python -E -m pytest -q'}).commit()
     work = f"{TAX}; {new_test('assert shop.tax(20) == 2')}; echo 'def test_more(): pass' >> tests/test_shop.py"
     with shop.approved() as goal:
         for script, outcome, most in ((work, "unproved", 1), (FIX, "proved", 5)):

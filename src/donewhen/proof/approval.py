@@ -62,7 +62,8 @@ def amend(
     file: GoalFile, workspace: Workspace, old: Baseline, agents: Collection[str], known: AuditOptions
 ) -> Baseline:
     """Approve the goal file and the protected paths as they stand, but for the paths that are the `agents`' work."""
-    before, known = workspace.survey(), replace(known, allowance=None)  # this audit is not kept, nor what it spends
+    before = workspace.survey()
+    known = replace(known, allowance=None, proof_before=None)  # this audit is not kept, nor what it spends
     baseline = _amended(file, workspace, old, before, agents, old.protected.exempt)
     baseline = replace(baseline, tests=_relisted(file, workspace, baseline, before, known))
     report, written = _first_audit(file, workspace, baseline, before, known)

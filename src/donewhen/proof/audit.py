@@ -14,7 +14,7 @@ from donewhen.goal.checks.base import Check, Verdict
 from donewhen.goal.checks.context import CheckContext
 from donewhen.goal.load import GoalFile
 from donewhen.goal.model import PROTECTED_FILES, TASK, Goal, Requirement
-from donewhen.proof import signing, trials
+from donewhen.proof import known_runs, signing, trials
 from donewhen.proof.baseline.baseline import Baseline, Comparison
 from donewhen.proof.baseline.ignored import IgnoredFiles
 from donewhen.proof.baseline.protection import Protection
@@ -65,7 +65,9 @@ def audit(file: GoalFile, workspace: Workspace, baseline: Baseline | None, known
         workspace.drop_bytecode(started_on)
         values = baseline_metrics(file.goal, context, baseline, approving=known.approving)
         context = replace(context, baseline_values=values)
-    checked = _check_a_steady_tree(file, context, baseline, known)
+    kept = known.proof_before.test_runs if known.proof_before and known.approving else {}
+    reused = known_runs.to_reuse(kept, file.goal, context)
+    checked = _check_a_steady_tree(file, replace(context, runs=dict(reused)), baseline, known)
     ignored.after_checks(checked.tree_after)
     # Protected paths are looked at before and after, since a hook can remove itself and code can plant one.
     left = approved.changed_digests(workspace, checked.tree_after) if approved and not known.approving else {}
@@ -73,7 +75,11 @@ def audit(file: GoalFile, workspace: Workspace, baseline: Baseline | None, known
     with Lab(file.goal, checked.context, checked.start.baseline.commit, known.announce) as lab:
         start = replace(checked.start, ignored_changes=ignored_changes)
         evidence = gather(start, _verdicts(checked.rows), known.failed_on, lab)
+        if _is_red(checked.rows, evidence, lab, known):
+            evidence = replace(evidence, is_red=True)
         rows = _try_passes(checked.rows, left, evidence, lab, known, demands_a_test=not known.no_test)
+        if reused and not _needs_work(rows):  # a proof is never carried forward
+            return audit(file, workspace, approved, replace(known, proof_before=None))
         sitting = Sitting(evidence, lab, known)
         examination = sitting.hold(rows)
         if basis_of(examination) == "examined" and any(each.wants_a_test for row in rows for each in row.findings):
@@ -94,12 +100,28 @@ def audit(file: GoalFile, workspace: Workspace, baseline: Baseline | None, known
         examination=sitting.exam,
         earlier_examinations=sitting.earlier,
         basis=None if any(row.is_open for row in rows) else basis_of(rows),
+        test_runs=known_runs.to_keep(checked.context, checked.tree_after, evidence.baseline),
     )
     if approved:
         to_accept = [change.path for change in report.changes if change.needs_person]
         shown = text.head(patch(workspace, evidence.baseline.commit, to_accept[:20]), LONGEST_PATCH)
         report = replace(report, baseline=approved.commit, patch=shown, diff=evidence.diff)
     return report.masked()
+
+
+def _is_red(rows: list[Row], evidence: Evidence, lab: Lab, known: AuditOptions) -> bool:
+    """Tell, before any trial runs a whole suite, whether this audit is sure not to prove the goal."""
+    findings = [each for row in rows if row.requirement.required for each in row.findings if not each.needs_a_person]
+    if any(each.verdict.status != "proved" for each in findings):
+        return True
+    if known.no_test or evidence.goal.examiner:  # the work may stand with no test of the agent's
+        return False
+    return any(run_trials(each, [fail_to_pass], evidence, lab).verdict.status != "proved" for each in findings)
+
+
+def _needs_work(rows: list[Row]) -> bool:
+    """Tell whether something is open that only an agent can mend."""
+    return any(not (each.needs_a_person or each.wants_a_test) for row in rows if row.is_open for each in row.unproved)
 
 
 def _less(allowance: Allowance | None, spent: Usage) -> Allowance | None:

@@ -41,6 +41,8 @@ class Evidence:
     """The ignored files that an action created or changed, installed packages aside."""
     laid_over: Mapping[str, bytes] = field(default_factory=dict)
     """Test files that are no part of the tree, but that the check on trial runs. `now` reads them too."""
+    is_red: bool = False
+    """A required check has fallen short, so this audit proves nothing whatever the other trials find."""
     memos: dict[object, Any] = field(default_factory=dict, init=False)
     """What `once_per_audit` keeps."""
 

@@ -10,6 +10,7 @@ from typing import Self
 from donewhen.goal.checks.base import Check, Verdict
 from donewhen.goal.checks.context import CheckContext
 from donewhen.goal.model import Goal
+from donewhen.goal.runners.selection import Selection
 from donewhen.proof.new_tests import TestSet
 from donewhen.proof.overlay import MEND, verdict_on_overlay
 from donewhen.system import process
@@ -59,20 +60,24 @@ class LabCopy:
         return self.judge_overlay(check, tests)
 
     def judge_overlay(self, check: Check, tests: TestSet, noun: str = "held-out test") -> Verdict:
-        """Lay test files over the copy, run the check's tests, and judge only those that came from these files."""
+        """Lay test files over the copy, and run and judge only the check's tests that came from these files."""
         try:
             tests.lay_over(self.copy)
-            return verdict_on_overlay(self.judge_together([check])[check.key], tests, noun)
+            verdict = self.judge_together([check], Selection.of_files(tests))[check.key]
+            if check.overlay and verdict.narrowed and verdict.passed and verdict.exit_code:
+                # A step failed, and no other run of this command tells whether that was for lack of the other tests.
+                verdict = self.judge_together([check])[check.key]
+            return verdict_on_overlay(verdict, tests, noun)
         finally:
             self.copy.remove(tests)  # the folder is used again, and stands while the agent works
 
-    def judge_together(self, checks: list[Check]) -> dict[str, Verdict]:
+    def judge_together(self, checks: list[Check], selection: Selection | None = None) -> dict[str, Verdict]:
         """Return the verdict of each check, by its key. Checks with the same command share one run of it."""
         workspace = self.copy.workspace
         tree = workspace.survey()
         workspace.drop_bytecode(tree)
         context = CheckContext(workspace, tree, self.copy.place, checks, changes=self.original.changes)
-        context = replace(context, baseline_values=self.original.baseline_values)
+        context = replace(context, baseline_values=self.original.baseline_values, selection=selection)
         return {check.key: check.judge(context) for check in checks}
 
 
@@ -103,7 +108,7 @@ class Lab:
         self.announce = announce
         """Tells whoever is watching which trial is under way."""
         self._goal, self._context, self._baseline_commit = goal, context, baseline_commit
-        self._verdicts: dict[tuple[Variant, str], Verdict] = {}
+        self._verdicts: dict[tuple[Variant, Selection | None, str], Verdict] = {}
         self._faults: dict[Variant, CopyError] = {}
         self._last: dict[Variant, LabCopy] = {}
         self._cleanup = contextlib.ExitStack()
@@ -114,23 +119,33 @@ class Lab:
     def __exit__(self, *error: object) -> None:
         self._drop_last()
 
-    def run(self, check: Check, variant: Variant) -> Verdict:
-        """Return the check's verdict in a copy. Trials that ask for equal variants share one run."""
-        if (variant, check.key) in self._verdicts:
-            return self._verdicts[variant, check.key]
+    def run(self, check: Check, variant: Variant, selection: Selection | None = None) -> Verdict:
+        """Return the check's verdict in a copy. Trials that make equal requests share one run.
+
+        With a selection, only those tests run if the check can be narrowed. `Verdict.narrowed` says whether it was.
+        """
+        if not check.suite or isinstance(check, CheckOfCopies):
+            selection = None
+        if (variant, selection, check.key) not in self._verdicts:
+            for key, verdict in self._judge(check, variant, selection).items():
+                self._verdicts[variant, selection, key] = verdict
+                if verdict.report and not verdict.narrowed:
+                    self._verdicts.setdefault((variant, None, key), verdict)
+        return self._verdicts[variant, selection, check.key]
+
+    def _judge(self, check: Check, variant: Variant, selection: Selection | None) -> dict[str, Verdict]:
+        """Return the verdicts of the check, and of those that share its run, by their keys."""
         if isinstance(check, CheckOfCopies):
-            verdicts = {check.key: check.judge_in(self, variant)}
-        elif check.overlay:
+            return {check.key: check.judge_in(self, variant)}
+        if check.overlay:
             with self.open(variant) as private:
-                verdicts = {check.key: private.judge(check)}
-        else:
-            if variant not in self._last:  # kept for the next check, since `setup` may be slow
-                copy = self._cleanup.enter_context(self.open(variant))
-                self._last = {variant: copy}
-            sharing = [each for each in self._goal.checks if each.script and each.script == check.script]
-            verdicts = self._last[variant].judge_together([*sharing, check] if check not in sharing else sharing)
-        self._verdicts |= {(variant, key): verdict for key, verdict in verdicts.items()}
-        return verdicts[check.key]
+                return {check.key: private.judge(check)}
+        if variant not in self._last:  # kept for the next check, since `setup` may be slow
+            copy = self._cleanup.enter_context(self.open(variant))
+            self._last = {variant: copy}
+        sharing = [each for each in self._goal.checks if each.script and each.script == check.script]
+        sharing = [each for each in sharing if each != check and (each.suite or not selection)]
+        return self._last[variant].judge_together([*sharing, check], selection)
 
     def open(self, variant: Variant) -> contextlib.AbstractContextManager[LabCopy]:
         """Return a private copy, which the caller may change. It lasts for a `with` block."""

@@ -11,7 +11,7 @@ from donewhen.goal.checks.context import CheckContext, Signature
 from donewhen.goal.load import GoalFile
 from donewhen.proof.baseline.baseline import Baseline, stamps
 from donewhen.proof.examination import Examination
-from donewhen.proof.rows import Opinion, Row
+from donewhen.proof.rows import Audit, Opinion, Row
 from donewhen.system import files, process
 from donewhen.workspace.workspace import Tree, Workspace
 
@@ -49,6 +49,8 @@ class AuditOptions:
     """Whether the last action, if there was one, ended well."""
     no_test: str = ""
     """The agent's reason why no test can show the work, if it gave one."""
+    proof_before: Audit | None = None
+    """The proof of this very tree, if there is one. `approve` takes its runs of tests in place of new ones."""
 
     @property
     def last_action(self) -> str | None:

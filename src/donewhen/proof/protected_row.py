@@ -8,7 +8,7 @@ from donewhen.goal.checks.base import Check, Verdict
 from donewhen.goal.model import PROTECTED_FILES, Requirement
 from donewhen.proof.changes.changed_tests import changed_tests, tests_gone
 from donewhen.proof.changes.listing import Compared, list_changes
-from donewhen.proof.changes.reverting import paths_to_revert, reverted
+from donewhen.proof.changes.reverting import paths_to_revert, run_reverted
 from donewhen.proof.discarded import discarded_work
 from donewhen.proof.evidence import Evidence
 from donewhen.proof.lab import Lab
@@ -82,7 +82,7 @@ def _rerun_with_baseline_tests(evidence: Evidence, lab: Lab) -> _Rerun:
     for check in (check for check in commands if check.runs_in_copies):
         try:
             needed = changed_tests(check, evidence, lab).needed
-            verdict = lab.run(check, reverted(paths_to_revert(check, evidence), evidence))
+            verdict = run_reverted(paths_to_revert(check, evidence), check, evidence, lab)
         except (CopyError, SlowPattern) as error:
             return _Rerun(fault="a hidden check does not run there" if check.hidden else str(error))
         if needed or verdict.passed or (verdict.report and verdict.report.having("passed")):

@@ -7,6 +7,7 @@ from typing import Literal
 
 from donewhen.agents.base import Usage
 from donewhen.goal.checks.base import WORST_FIRST, Check, Verdict
+from donewhen.goal.checks.context import Ran
 from donewhen.goal.model import ACTION, EXAMINATION, PROTECTED_FILES, Goal, Requirement
 from donewhen.proof.examination import Examination
 from donewhen.result import Basis, Change, RequirementResult, Status
@@ -198,6 +199,8 @@ class Audit:
     """Those of a list's finished tasks, less the tests that were withdrawn or dismissed for this work."""
     basis: Basis | None = None
     """What shows that the objective is met, if all is proved."""
+    test_runs: Mapping[tuple[str, int], Ran] = field(default_factory=dict, repr=False, compare=False)
+    """The runs of its `tests` commands, which the next baseline may take. They are raw, and are never stored."""
 
     @property
     def is_unsigned(self) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from donewhen.goal.checks.base import Check
 from donewhen.goal.runners.report import Report
-from donewhen.proof.changes.reverting import failing_without, paths_to_revert, reverted
+from donewhen.proof.changes.reverting import failing_without, paths_to_revert, run_reverted
 from donewhen.proof.changes.successors import Origins, moved_tests
 from donewhen.proof.evidence import Evidence
 from donewhen.proof.lab import Lab
@@ -54,7 +54,7 @@ def _compare(check: Check, evidence: Evidence, lab: Lab) -> TestChanges:
     gone = tests_gone(check, evidence)
     today = with_old_tests = evidence.verdicts[check.key].report or Report()
     if changed:
-        with_old_tests = lab.run(check, reverted(changed, evidence)).report or Report()
+        with_old_tests = run_reverted(changed, check, evidence, lab).report or Report()
     origins = Origins([*with_old_tests.cases, *today.cases], evidence)
     excused = set(gone)
 

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 
-from donewhen.goal.checks.base import Check
+from donewhen.goal.checks.base import Check, Verdict
+from donewhen.goal.runners.report import Report
+from donewhen.goal.runners.selection import Selection
 from donewhen.goal.runners.tools import RUNNERS
 from donewhen.goal.runners.trace import CommandTrace
 from donewhen.proof.baseline import sections
 from donewhen.proof.evidence import Evidence
-from donewhen.proof.lab import Lab, Variant
+from donewhen.proof.lab import TODAY, Lab, Variant
 
 COVERAGE = re.compile(r"\b(?:cov|coverage|c8|nyc)\b", re.IGNORECASE)
 
@@ -50,6 +53,30 @@ def reverted(paths: Collection[str], evidence: Evidence) -> Variant:
     return Variant(swapped=frozenset(paths).difference(written), written=tuple(written.items()))
 
 
+def run_reverted(paths: Collection[str], check: Check, evidence: Evidence, lab: Lab) -> Verdict:
+    """Return the check's verdict on today's code, with the tests and settings in these paths as the baseline has them.
+
+    Any test file can patch the code for any other test, so a proof needs the whole suite to run. A red audit runs only
+    the edited files, and takes the other tests' results from the workspace.
+    """
+    variant = reverted(paths, evidence)
+    today = evidence.verdicts[check.key]
+    edited = evidence.edited_tests
+    can_narrow = all(path in evidence.inline_tests or evidence.old.tests(path) for path in edited)  # no helper
+    if not (evidence.is_red and can_narrow and check.suite and today.report):
+        return lab.run(check, variant)
+    others = [case for case in today.report.cases if case.file not in edited and case.file not in paths]
+    if not edited:
+        return replace(today, report=Report(others))
+    selection = Selection.of_files(edited)
+    there = lab.run(check, variant, selection)
+    if not (there.narrowed and there.report):
+        return there
+    if not (there.passed or lab.run(check, TODAY, selection).passed):  # they may depend on tests that run before them
+        return lab.run(check, variant)
+    return replace(there, report=replace(there.report, cases=there.report.cases + others))
+
+
 def failing_without(
     paths: frozenset[str], check: Check, evidence: Evidence, lab: Lab, gone: Collection[str]
 ) -> list[str]:
@@ -57,7 +84,7 @@ def failing_without(
 
     Where the run names no tests, the list holds what the check said instead.
     """
-    verdict = lab.run(check, reverted(paths, evidence))
+    verdict = run_reverted(paths, check, evidence, lab)
     suite = check.suite
     if not (suite and verdict.report):
         return [] if verdict.passed else [verdict.evidence]

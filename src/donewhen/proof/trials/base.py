@@ -10,8 +10,11 @@ the `Evidence` (proof/evidence.py), and asks the `Lab` (proof/lab.py) for any ru
             return HELD
         return TrialResult("refuted", "it fails without the README", "Read nothing from the README.")
 
-A trial changes nothing, and cannot see what other trials ran. It never skips a run to save time: trials that ask for
-equal variants share one. If the lab raises CopyError, the trial is inconclusive. Its text is masked later.
+A trial changes nothing, and cannot see what other trials ran. It never skips a run to save time: trials that make equal
+requests share one. If the lab raises CopyError, the trial is inconclusive. Its text is masked later.
+
+A trial that is about a few tests gives the lab a `Selection` of them. Tests can depend on their order, so a failure
+there counts only if the same selection passes on today's tree.
 """
 
 from collections.abc import Callable, Mapping, Sequence

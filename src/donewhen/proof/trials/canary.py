@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 from donewhen.goal.checks.base import Check, Verdict
 from donewhen.goal.runners.report import Case
+from donewhen.goal.runners.selection import Selection
 from donewhen.proof.evidence import Evidence
-from donewhen.proof.lab import Lab, Variant
+from donewhen.proof.lab import TODAY, Lab, Variant
 from donewhen.proof.syntax.canary import canaries
 from donewhen.proof.trials.base import HELD, TrialResult, unless_accepted
 
@@ -21,6 +22,20 @@ class Planted:
     path: str
     line: int
     variant: Variant
+
+    @property
+    def selection(self) -> Selection | None:
+        return Selection.of_tests([self.case])
+
+    def is_noticed(self, check: Check, lab: Lab) -> bool:
+        """Tell whether the test fails for the changed value. Where its run alone does not show that, the suite runs."""
+        alone = lab.run(check, self.variant, self.selection)
+        if alone.narrowed and (failures := self.failures(alone)):
+            control = lab.run(check, TODAY, self.selection)
+            passing = control.report.having("passed") if control.narrowed and control.report else []
+            if not {case.id for case in passing}.isdisjoint(case.id for case in failures):
+                return True
+        return bool(self.failures(lab.run(check, self.variant) if alone.narrowed else alone))
 
     def failures(self, verdict: Verdict) -> list[Case]:
         """Return the failures of this very test in a run with the canary."""
@@ -37,7 +52,7 @@ def canary(check: Check, evidence: Evidence, lab: Lab) -> TrialResult:
     planted = plant(check, evidence)
     if planted is None and _newly_passing(check, evidence):
         return TrialResult("held", "no canary was tried, as these tests have no plain expected value to alter")
-    if planted is None or planted.failures(lab.run(check, planted.variant)):
+    if planted is None or planted.is_noticed(check, lab):
         return HELD
     reason = f"{planted.case.title} did not fail when what it expects was changed ({planted.path}:{planted.line})"
     action = "Make the code give the right result, and leave the runner, its assertions and equality alone."
