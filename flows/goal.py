@@ -13,6 +13,7 @@ from donewhen.flows import baselines, forms, merging, parameters, waiting
 from donewhen.flows.drain import drain
 from donewhen.flows.lifecycle import FAULTS, failure, final_state, opened
 from donewhen.flows.loop import pursue
+from donewhen.flows.page import leaving_a_page
 from donewhen.flows.run import Run
 from donewhen.flows.takeover import closing_if_cut, take_consent, take_over, take_request
 from donewhen.flows.task_list import work_through
@@ -93,7 +94,7 @@ def _work_or_ask(goal: str, request: Request, repo: str = "", ref: str = "", *, 
 
 def _hold_and_work(store: Store, request: Request) -> tuple[Result, forms.Form | None]:
     """Return the result, and the form if a person is to be asked, which needs the workspace for its diffs."""
-    with store.held() as workspace, closing_if_cut(Run.of(store, workspace)) as run:
+    with store.held() as workspace, leaving_a_page(store, workspace), closing_if_cut(Run.of(store, workspace)) as run:
         result = _work(replace(run, only_audits=request.only_audits), request)
         return result, forms.for_help(run, result) if deployment.id and forms.needs_a_person(result) else None
 

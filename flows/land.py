@@ -1,12 +1,15 @@
 """Lands a proved branch: its work goes on the user's branch, once it is seen to pass there."""
 
+import os
 from dataclasses import replace
 
+from donewhen.flows.page import write_page
 from donewhen.flows.run import Run
 from donewhen.flows.upgrade import split_the_shared_cursor
 from donewhen.goal import task_file, task_goals
 from donewhen.proof.approval import from_revision
 from donewhen.proof.options import Gate
+from donewhen.report import changed_files, folder
 from donewhen.state.loop import checklist
 from donewhen.state.sites import checkout
 from donewhen.state.sites.branch import OnBranch
@@ -16,8 +19,11 @@ from donewhen.tasks.report_only import audit_of
 from donewhen.tasks.step import say, warn
 
 
-def put_on_the_users_branch(run: Run, site: OnBranch, message: str | None, gate: Gate) -> None:
-    """Land the work, and leave the note that says so. Raises CannotLand if nothing could be changed."""
+def put_on_the_users_branch(run: Run, site: OnBranch, message: str | None, gate: Gate) -> list[str]:
+    """Land the work, and leave the note that says so. Raises CannotLand if nothing could be changed.
+
+    Returns the lines that tell the user what has changed for them.
+    """
     store = run.state
     split_the_shared_cursor(run)
     decision = checklist.still_standing(store.cursor.decision, store.checklist, store.tasks)
@@ -46,6 +52,32 @@ def put_on_the_users_branch(run: Run, site: OnBranch, message: str | None, gate:
         beats=store.cursor.beats_in_all,
     )
     checkout.note_landing(site.users, note)
+    return what_has_changed(site, landing)
+
+
+def what_has_changed(site: OnBranch, landing: Landing) -> list[str]:
+    """Return lines on the files that have landed, on dependencies, and on a branch that the work was not made for."""
+    users = site.users
+    repository = checkout.repository_of(users)
+    with checkout.whole_repository(users, repository) as whole:
+        diff = whole.diff(landing.before or whole.git("mktree"), landing.commit)
+    lines = changed_files.summary(diff)
+    if site.checkout.began_on not in ("", landing.branch):
+        lines.append(f"The goal began on the branch {site.checkout.began_on}, and has landed on {landing.branch}.")
+    paths = [os.path.relpath(repository.top / path, users.root) for path in diff]
+    return lines + changed_files.to_install(paths, users.root, users.goal.setup)
+
+
+def keep_the_evidence(run: Run, site: OnBranch) -> None:
+    """Put the reports of a goal that has landed in the user's folder, before its checkout and its state go."""
+    store = run.state
+    if not store.baseline:  # a `land` that was cut short has done this, and has then cleared the state
+        return
+    folder.copy_reports(site.file, site.users)
+    of_tasks = checklist.by_id(store.examinations, store.tasks)
+    folder.write_examination(site.users, of_tasks if store.tasks else {"": store.cursor.examination})
+    folder.remove_page(site.users)
+    write_page(store, run.workspace, site.users, landed=checkout.landed(site.users))
 
 
 def _land(run: Run, site: OnBranch, message: str | None, gate: Gate, done: list[str]) -> Landing:

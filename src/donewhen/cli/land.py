@@ -1,5 +1,8 @@
 """`donewhen land`."""
 
+import os
+import shlex
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -8,6 +11,7 @@ from donewhen.cli.arguments import GOAL, GoalPath
 from donewhen.cli.connection import open_store
 from donewhen.errors import UsageError
 from donewhen.goal.load import GoalFile, load
+from donewhen.report import folder
 from donewhen.report.console import console
 from donewhen.report.terminal import Terminal, as_argument
 from donewhen.state.sites import checkout, site_of
@@ -30,9 +34,10 @@ def land(
     terminal = Terminal()
     site = site_of(file)
     set_observer(terminal)
+    changes = []
     if isinstance(site, OnBranch):
         try:
-            _land(site, message, terminal)
+            changes = _land(site, message, terminal)
         except CannotLand as refusal:
             terminal.clear()
             if isinstance(refusal, NeedsAnAgent):
@@ -45,14 +50,16 @@ def land(
     else:
         raise UsageError(f"{file.goal.id} has no branch to land. `donewhen run{as_argument(goal)} --branch` makes one")
     terminal.clear()
-    _say_what_follows(file, as_argument(goal).replace(" ", " --output ", 1))
+    _print_ending(file, goal, changes)
 
 
-def _land(site: OnBranch, message: str | None, terminal: Terminal) -> None:
+def _land(site: OnBranch, message: str | None, terminal: Terminal) -> list[str]:
+    """Land the work, and clear the goal away. Returns the lines on what has changed."""
+    changes = []
     with checkout.reserved(site.users), open_store(site) as store:
         from donewhen.flows.clearing import keep_unshipped_work
         from donewhen.flows.goal import finish_signed
-        from donewhen.flows.land import put_on_the_users_branch
+        from donewhen.flows.land import keep_the_evidence, put_on_the_users_branch
         from donewhen.flows.run import Run
 
         store.refuse_from_inside("land")
@@ -62,15 +69,28 @@ def _land(site: OnBranch, message: str | None, terminal: Terminal) -> None:
         with store.held() as workspace:
             run = Run.of(store, workspace)
             if not checkout.landed(site.users):
-                put_on_the_users_branch(run, site, message, terminal.gate)
+                changes = put_on_the_users_branch(run, site, message, terminal.gate)
+            keep_the_evidence(run, site)
             for line in keep_unshipped_work(run):
                 terminal.say(line)
         site.branches.delete(site.branches.proved)
         store.reset(terminal.warn)
         site.checkout.remove()
+    return changes
 
 
-def _say_what_follows(file: GoalFile, output: str) -> None:
-    note, out = checkout.landed(file), console(stderr=False)
+def _print_ending(file: GoalFile, goal: Path, changes: list[str]) -> None:
+    note = checkout.landed(file)
+    out = console(stderr=False)
     out.print(text.printable(f"{file.goal.id} has landed as {note.commit[:10] if note else 'a commit'}."))
+    for line in changes:
+        out.print(text.safe(line), soft_wrap=True)
+    page = file.reports / folder.PAGE
+    patch = file.reports / folder.EXAMINATION_PATCH
+    if page.is_file():
+        out.print(text.printable(f"report: {os.path.relpath(page)}"), soft_wrap=True)
+    if patch.is_file():
+        command = f"git apply {shlex.quote(os.path.relpath(patch))}"
+        out.print(text.printable(f"to adopt the examiner's tests: {command}"), soft_wrap=True)
+    output = as_argument(goal).replace(" ", " --output ", 1)
     out.print(f'next: donewhen init "..."{output}, or donewhen plan "..."{output}', style="bold", soft_wrap=True)

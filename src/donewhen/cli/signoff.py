@@ -16,6 +16,7 @@ from donewhen.goal import task_goals
 from donewhen.goal.load import load
 from donewhen.goal.model import NO_TEST_STATEMENT, TASK
 from donewhen.options import suggestion
+from donewhen.report import changed_files
 from donewhen.report.console import console
 from donewhen.report.terminal import Terminal, as_argument, print_patch
 from donewhen.state.history import History
@@ -133,8 +134,11 @@ def _show(terminal: Terminal, signing: _Signing, workspace: Workspace) -> None:
     title = f": {state.tasks[state.task_key].title}" if state.task_key else ""
     terminal.console.print(text.safe(f"\n── {signing.name}{title} ──\n"), style="bold")
     if state.baseline or state.task_key:
-        patch = patch_to_read(workspace, *History(state, workspace).work())
-        print_patch(terminal.console, text.safe(patch) or "No file has changed.")
+        trees = History(state, workspace).work()
+        if patch := text.safe(patch_to_read(workspace, *trees)):
+            print_patch(terminal.console, patch + "\n")
+        # Last, so that it stands by the question however long the patch is.
+        terminal.say("\n".join(changed_files.summary(workspace.diff(*trees))))
     action = state.cursor.effort.action
     if reason := state.checklist.record(state.task_key).no_test or (action and action.no_test):
         terminal.say(text.safe(f"\nThe agent says that no test can show this: {reason}"))

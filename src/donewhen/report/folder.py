@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,6 +19,8 @@ from donewhen.system import files
 _LAST_AUDIT = "\n<!-- The last audit follows. -->\n\n"
 BEATS_AUDIT = "audit.md"
 EXAMINATION_PATCH = "examination.patch"
+PAGE = "report.html"
+CHANGED_FILES = "changed-files.txt"
 
 
 def made(file: GoalFile, *below: str) -> Path:
@@ -76,3 +79,31 @@ def write_examination(file: GoalFile, examinations: Mapping[str, Examination]) -
     files.remove(path)
     if patch := adoption_patch(file.root, examinations):
         path.write_bytes(patch)
+
+
+def adoption_command(file: GoalFile) -> str:
+    """Return the command that adds the examiner's tests to the workspace, or nothing if there are none."""
+    path = file.reports / EXAMINATION_PATCH
+    return f"git apply {shlex.quote(str(path.relative_to(file.root)))}" if path.is_file() else ""
+
+
+def write_page(file: GoalFile, page: str, changed_files: Sequence[str]) -> None:
+    """Write the page, and beside it the lines on the changed files with which the command ends."""
+    folder = made(file)
+    files.write_whole(folder / PAGE, page)
+    files.write_whole(folder / CHANGED_FILES, "\n".join(changed_files) + "\n")
+
+
+def remove_page(file: GoalFile) -> None:
+    for name in (PAGE, CHANGED_FILES):
+        files.remove(file.reports / name)
+
+
+def copy_reports(source: GoalFile, target: GoalFile) -> None:
+    """Copy the Markdown reports and the log of audits to another workspace. An agent's links are not followed."""
+    for path in sorted(source.reports.rglob("*")):
+        is_a_report = path.suffix == ".md" or path.name in ("run-log.jsonl", "cursor.json")
+        name = path.relative_to(source.root)
+        if is_a_report and path.is_file() and path.resolve() == source.root.resolve() / name:
+            below = path.parent.relative_to(source.reports).parts
+            files.write_whole(made(target, *below) / path.name, path.read_bytes())

@@ -1,16 +1,24 @@
 """The audit and the state table as Markdown."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from donewhen.goal import confinement
 from donewhen.goal.model import Goal
 from donewhen.proof.rows import Audit, Finding, Row, conceal, hidden_paths
+from donewhen.report import basis
 from donewhen.report.markup import code, escaped, folded, sentence
 from donewhen.result import RequirementResult, Result
 from donewhen.state.loop.cursor import Beat
 from donewhen.system import text
 
 _HOW = {"A": "added", "D": "deleted"}
+_ASIDE = re.compile(r"; no canary was tried[^;]*")
+
+
+def without_asides(evidence: str) -> str:
+    """Return the evidence less the remarks on donewhen's own workings, which only a detailed report has room for."""
+    return _ASIDE.sub("", evidence)
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -27,14 +35,22 @@ def spending(result: Result) -> str:
 
 
 def status_table(result: Result) -> str:
-    """Return the table of requirements. It has the owner and the next action only if some row is open."""
-    width = 3 if all(row.status == "proved" for row in result.requirements) else 5
-    cells = ([_name(r), r.status, r.evidence, r.owner, r.next_action][:width] for r in result.requirements)
-    return _table(["requirement", "status", "evidence", "owner", "next action"][:width], cells)
+    """Return the table of requirements. An open row adds the next action, and any owner but the agent."""
+    rows = result.requirements
+    columns = {
+        "requirement": [_name(row) for row in rows],
+        "status": [str(row.status) for row in rows],
+        "evidence": [without_asides(row.evidence) for row in rows],
+    }
+    if any(row.status != "proved" for row in rows):
+        if any(owners := ["" if row.owner == "agent" else row.owner for row in rows]):
+            columns["owner"] = owners
+        columns["next action"] = [row.next_action for row in rows]
+    return _table(list(columns), zip(*columns.values(), strict=True))
 
 
 def state(result: Result) -> str:
-    cells = ([_name(r), r.evidence, r.status, r.owner, r.next_action] for r in result.requirements)
+    cells = ([_name(r), without_asides(r.evidence), r.status, r.owner, r.next_action] for r in result.requirements)
     table = _table(["requirement", "evidence", "status", "owner", "next action"], cells)
     return f"# {escaped(result.goal)}: {result.outcome}\n\n{table}\n"
 
@@ -92,12 +108,15 @@ def audit_report(goal: Goal, result: Result, audit: Audit, beats: Sequence[Beat]
 
 
 def tasks_table(result: Result) -> str:
-    cells = ([task.id, task.title, task.status, str(task.beats or ""), task.reason] for task in result.tasks)
-    return _table(["task", "title", "status", "beats", "note"], cells)
+    """Return the table of tasks, in which a proved one stands under its basis."""
+    cells = ([task.id, task.title, basis.standing(task), str(task.beats or ""), task.reason] for task in result.tasks)
+    return _table(["task", "title", "basis or status", "beats", "note"], cells)
 
 
 def list_report(goal: Goal, result: Result, beats: Sequence[Beat]) -> str:
-    parts = [f"# {escaped(goal.id)}: {result.outcome}", f"**Verdict:** {sentence(result.reason)}", tasks_table(result)]
+    tally = "\n".join(f"- **{count} {name}**: {meaning}" for name, count, meaning in basis.tally(result.tasks))
+    verdict = f"**Verdict:** {sentence(result.reason)}"
+    parts = [f"# {escaped(goal.id)}: {result.outcome}", verdict, tally, tasks_table(result)]
     for task in result.tasks:
         if its_beats := [beat for beat in beats if beat.task == task.id]:
             parts += [f"## Task {escaped(task.id)}: {escaped(task.title)}", _beats(its_beats, hidden_paths(goal))[1]]

@@ -16,7 +16,7 @@ from rich.text import Text
 
 from donewhen.proof.rows import Row
 from donewhen.report.console import console, print_markdown
-from donewhen.report.markdown import spending
+from donewhen.report.markdown import spending, without_asides
 from donewhen.result import Disputed, Result, TaskResult
 from donewhen.state.loop.cursor import STOPS
 from donewhen.system import cancel, text
@@ -42,9 +42,9 @@ _NEXT = {
     "examiner": "mend what is named above, then donewhen resume{goal}",
     "landed": "donewhen audit{goal}",
     "accept": "undo that part, or donewhen accept{goal} --path PATH; then donewhen {verb}{goal} --amend",
-    "inherited": "put those paths back and run again, or donewhen reset{goal} to take them as they are",
+    "inherited": "put those paths back and run again, or, to take them as they are, donewhen reset{goal}",
     "signoff": "donewhen signoff{goal} {requirement}",
-    "tool": "install it and donewhen {verb}{goal}, or donewhen resume{goal} to leave that to the agent",
+    "tool": "install it and donewhen {verb}{goal}, or, to leave that to the agent, donewhen resume{goal}",
     "mend": "mend what is named above, then donewhen {verb}{goal}",
     "tokens": "donewhen resume{goal} --tokens {tokens}",
     **dict.fromkeys(("time", "cost"), "raise the limit in the goal file, then donewhen run{goal} --amend"),
@@ -117,7 +117,10 @@ class Terminal(Observer):
 
 def print_patch(out: Console, patch: str) -> None:
     for line in patch.splitlines():
-        out.print(line, style={"+": "green", "-": "red", "@": "cyan"}.get(line[:1]), soft_wrap=True)
+        if line.startswith("diff --git "):
+            out.print(line, style="bold", soft_wrap=True)
+        else:
+            out.print(line, style={"+": "green", "-": "red", "@": "cyan"}.get(line[:1]), soft_wrap=True)
 
 
 def _print_changes(out: Console, result: Result) -> None:
@@ -187,11 +190,12 @@ def print_result(out: Console, result: Result) -> None:
     width = max((len(row.id) for row in result.requirements), default=0)
     for row in result.requirements:
         line = Text.assemble("  ", (f"{row.status:<13}", _STYLES.get(row.status, "red")), f"{row.id:<{width}}")
+        evidence = without_asides(row.evidence)
         if row.status == "proved":
-            out.print(_hanging(line, Text(row.evidence, "dim")) if out.is_terminal else line + f"  {row.evidence}")
+            out.print(_hanging(line, Text(evidence, "dim")) if out.is_terminal else line + f"  {evidence}")
         else:
             out.print(line + Text("" if row.required else "  (optional)", "dim"))
-            for detail in (row.evidence, f"→ {row.next_action}"):
+            for detail in (evidence, f"→ {row.next_action}"):
                 out.print(Padding(Text(detail), (0, 0, 0, 6), expand=False) if out.is_terminal else f"      {detail}")
     _print_changes(out, result)
     for disputed in result.disputed:

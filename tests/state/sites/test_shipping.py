@@ -4,7 +4,6 @@ import pytest
 
 from donewhen.errors import UsageError
 from donewhen.goal.load import load
-from donewhen.report.commit_message import subject
 from donewhen.state.database import Database
 from donewhen.state.reader import Reader
 from donewhen.state.sites import open_site, site_of
@@ -225,16 +224,3 @@ def test_proved_work_that_a_checked_out_branch_lacks_is_rescued(shop):
 def test_a_plain_folder_is_refused(plain):
     with pytest.raises(UsageError, match="needs a git repository"):
         ship(plain, "true")
-
-
-@pytest.mark.parametrize(
-    ("objective", "wanted"),
-    [
-        ("# Query helpers\n\nAdd them.", "Query helpers"),
-        ("---\n- **Mend** `C#` parsing", "Mend `C#` parsing"),
-        ("word " * 13 + "`a_long_function_name()` too", "word " * 12 + "word…"),
-        ("字" * 100, "字" * 71 + "…"),
-    ],
-)
-def test_a_subject_is_one_plain_line_cut_between_words(objective, wanted):
-    assert subject(objective) == wanted

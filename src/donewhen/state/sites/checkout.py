@@ -58,6 +58,8 @@ class Checkout(Stored):
     """Those that had to differ from the user's."""
     withheld: tuple[str, ...] = ()
     """What was ignored, secret or only local then, named from the repository's top. It never ships."""
+    began_on: str = ""
+    """The user's branch when it was made, if that is known."""
 
     @property
     def branches(self) -> Branches:
@@ -261,6 +263,7 @@ def _filled(folder: str, file: GoalFile, repository: Repository) -> Checkout:
     # Uncommitted work beside a workspace that is a subfolder is copied too, so the branch must have it.
     with whole_repository(file, repository) as whole, scratch_folder() as scratch:
         head, (withheld, new) = whole.git.resolve("HEAD"), _private_entries(whole)
+        branch = whole.git("symbolic-ref", "--quiet", "--short", "HEAD", ok=(0, 1))
         whole.withholds = Withheld(whole.root, withheld, whole.tracked() | new)
         tree = whole.survey()
         if head:
@@ -281,6 +284,7 @@ def _filled(folder: str, file: GoalFile, repository: Repository) -> Checkout:
         places=copy.places,
         variables=variables,
         withheld=tuple(sorted(withheld | theirs)),
+        began_on=branch,
     )
 
 
