@@ -51,3 +51,5 @@ def test_a_lists_report_gives_each_tasks_basis():
     report = markdown.list_report(goal, Result(goal="g", outcome="escalated", reason="", tasks=tasks), [])
     assert all(cells in report for cells in ("Code | examined", "Prose | signed", "More | unsigned", "**1 signed**"))
     assert "proved" not in report
+    done = Result(goal="g", outcome="proved", reason="every task is proved", tasks=tasks[:2])
+    assert "task is proved" not in markdown.list_report(goal, done, [])

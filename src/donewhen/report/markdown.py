@@ -115,8 +115,9 @@ def tasks_table(result: Result) -> str:
 
 def list_report(goal: Goal, result: Result, beats: Sequence[Beat]) -> str:
     tally = "\n".join(f"- **{count} {name}**: {meaning}" for name, count, meaning in basis.tally(result.tasks))
-    verdict = f"**Verdict:** {sentence(result.reason)}"
-    parts = [f"# {escaped(goal.id)}: {result.outcome}", verdict, tally, tasks_table(result)]
+    is_done = result.outcome == "proved"
+    verdict = "every task is done on the basis below, and the last tree passes" if is_done else result.reason
+    parts = [f"# {escaped(goal.id)}: {result.outcome}", f"**Verdict:** {sentence(verdict)}", tally, tasks_table(result)]
     for task in result.tasks:
         if its_beats := [beat for beat in beats if beat.task == task.id]:
             parts += [f"## Task {escaped(task.id)}: {escaped(task.title)}", _beats(its_beats, hidden_paths(goal))[1]]
