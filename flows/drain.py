@@ -17,9 +17,12 @@ from donewhen.state.inbox.position import Position
 from donewhen.state.loop.cursor import Cursor, Decision
 from donewhen.state.loop.evidence import absorb
 from donewhen.state.prefect.store import Store
+from donewhen.state.reader import Reader
 from donewhen.system import cancel, files, text
 from donewhen.tasks.step import Ending, say, step, warn
 from donewhen.value import Stored
+
+_WAITING = "waiting.json"
 
 
 def _ending(count: int) -> Ending:
@@ -45,12 +48,12 @@ class _Waiting(Stored):
     count: int
 
     def save(self, store: Store) -> None:
-        files.write_whole(store.home / "waiting.json", json.dumps(self.dump()))
+        files.write_whole(store.home / _WAITING, json.dumps(self.dump()))
 
     @classmethod
     def pop(cls, store: Store) -> "_Waiting | None":
         """Read it and delete it, so that one action can never acknowledge two snapshots."""
-        file = store.home / "waiting.json"
+        file = store.home / _WAITING
         if not file.exists():
             return None
         content = file.read_bytes()
@@ -118,6 +121,11 @@ def drain(run: Run, cursor: Cursor, *, approving: bool) -> Result:
     return store.result(acknowledged)
 
 
+def has_stopped_items(state: Reader) -> bool:
+    """Tell whether the items on which the last drain stopped are still pending, and were not set aside."""
+    return bool(state.cursor.inbox.failed_items) or (state.home / _WAITING).exists()
+
+
 def _needs_a_ruling(cursor: Cursor) -> bool:
     """Return whether a person has yet to accept a change, or to rule on a disputed test."""
     return bool(cursor.streak.to_accept or cursor.examination.disputed)
@@ -125,7 +133,9 @@ def _needs_a_ruling(cursor: Cursor) -> bool:
 
 def _note_stop(run: Run, snapshot: Snapshot, report: Audit, set_aside: Callable[[], int]) -> None:
     """Record that the items wait for a person, or have failed. One that has failed alone may be set aside."""
-    store, cursor, settings = run.state, run.state.cursor, run.file.goal.inbox
+    store = run.state
+    cursor = store.cursor
+    settings = run.file.goal.inbox
     assert settings
     needs_only_signing = all(finding.is_signoff for row in report.open for finding in row.unproved)
     waits = needs_only_signing or _needs_a_ruling(cursor)
@@ -133,7 +143,9 @@ def _note_stop(run: Run, snapshot: Snapshot, report: Audit, set_aside: Callable[
         _Waiting(snapshot.id, snapshot.digest, snapshot.count).save(store)
     if needs_only_signing or cursor.decision.outcome == "interrupted":  # that is no failure of these items
         return
-    if waits or not settings.set_aside or snapshot.count > 1:
+    # An agent's question keeps its item pending for an answer. If none comes, the item must not block the rest.
+    has_just_asked = cursor.streak.blocked and cursor.inbox.failed_items != snapshot.digest
+    if waits or has_just_asked or not settings.set_aside or snapshot.count > 1:
         store.save(replace(cursor, inbox=cursor.inbox.failed(snapshot.digest, snapshot.count)))
     elif set_aside():
         note = text.safe(f"`{snapshot.first}` failed alone, and was set aside in {settings.set_aside}")

@@ -1,261 +1,194 @@
-"""Builds the forms that a deployed run shows to a person, and says what their answers mean."""
+"""Gathers what a form shows from the goal's state as it stands, and tells whether a question is still open."""
 
-import html
-import shlex
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
 
 from donewhen.errors import ApprovalError
+from donewhen.flows import drain
 from donewhen.flows.run import Run
 from donewhen.flows.task_views import view_of
-from donewhen.goal.model import NO_TEST_STATEMENT, TASK, Goal
+from donewhen.goal.model import NO_TEST_STATEMENT, TASK
 from donewhen.proof.examination import source_of
-from donewhen.report import markdown
-from donewhen.report.markup import code, escaped, folded, sentence
-from donewhen.result import Cause, Change, Disputed, Result
-from donewhen.state.loop import checklist
+from donewhen.report import forms
+from donewhen.report.forms import Changes, Form, Question, Stop, Work
+from donewhen.result import Change, Result
+from donewhen.state.history import History
+from donewhen.state.loop import budget, checklist
 from donewhen.state.loop.cursor import STOPS
+from donewhen.state.reader import Reader
+from donewhen.state.request import Request, Signing
 from donewhen.system import files, text
-from donewhen.tasks import consent
-from donewhen.tasks.context import Context
-from donewhen.tasks.request import Request, Shown, Signing
-from donewhen.value import Stored
-
-Schema = dict[str, Any]
-
-_LINES_IN_SIGHT = 6
-_HELP_FIELDS = {
-    "accept": "string",
-    "sign_off": "string",
-    "guidance": "string",
-    "runs": "integer",
-    "tokens": "integer",
-}
+from donewhen.tasks import admit, consent
+from donewhen.workspace.git import GitError
+from donewhen.workspace.history import patch_to_read
+from donewhen.workspace.workspace import Workspace
 
 
-@dataclass(frozen=True)
-class Question(Stored):
-    """What a form has shown, which is all that its answer can approve, accept or sign."""
-
-    result: Result
-    cause: Cause = ""
-    """The result's cause, which its JSON leaves out."""
-    if_approved: Request | None = None
-    """The request to go on with, if the form asks for approval."""
-    shown: tuple[Shown, ...] = ()
-    has_more_changes: bool = False
-    switches: dict[str, Signing] = field(default_factory=dict)
-    dismissals: dict[str, Disputed] = field(default_factory=dict)
-    """The switches that each dismiss a test of the examiner's."""
-
-    @property
-    def switch_names(self) -> list[str]:
-        return [*self.switches, *self.dismissals]
-
-    def answered(self, answer: Mapping[str, Any]) -> Request | Result:
-        """Return what the answer asks for, or the result that it ends the run with."""
-        if self.if_approved:
-            if "approve" not in answer:  # the run was woken with no answer, and will ask again
-                return replace(self.if_approved, approved_key="")
-            if answer["approve"]:
-                return self.if_approved
-            return self.result.but(reason="a person declined the contract, so nothing was run")
-        if answer.get("give_up"):
-            return self.result.but(reason=f"a person gave up: {self.result.reason}", cause=self.cause)
-        signer, acceptor = answer.get("sign_off", "").strip(), answer.get("accept", "").strip()
-        guidance, runs, tokens = answer.get("guidance", ""), int(answer.get("runs", 0)), int(answer.get("tokens", 0))
-        to_sign = self._switched_on(answer) if signer else ()
-        has_more_to_read = acceptor and self.has_more_changes
-        signs_only_others = to_sign and all(each.is_a_finished_task for each in to_sign) and not acceptor
-        return Request(
-            resume=bool(guidance.strip() or runs or tokens) or not (has_more_to_read or signs_only_others),
-            task=self.result.task,
-            guidance=guidance,
-            runs=runs,
-            tokens=tokens,
-            sign_as=signer,
-            to_sign=to_sign,
-            to_dismiss=tuple(test for name, test in self.dismissals.items() if signer and answer.get(name)),
-            accept_as=acceptor,
-            to_accept=self.shown if acceptor else (),
-            answered=True,
-        )
-
-    def _switched_on(self, answer: Mapping[str, Any]) -> tuple[Signing, ...]:
-        if answer.keys().isdisjoint(self.switch_names):  # the UI sends every switch, and a script need send none
-            return tuple(signing for signing in self.switches.values() if signing.is_required)
-        return tuple(signing for name, signing in self.switches.items() if answer.get(name))
-
-
-@dataclass(frozen=True)
-class Form:
-    question: Question
-    waits_for: str
-    description: str
-    """The Markdown above the fields."""
-    schema: Schema
-    """The JSON schema of the answer. The UI draws the fields from it, and the server refuses what does not fit."""
-
-
-def for_approval(goal: Goal, asked: ApprovalError, request: Request, result: Result) -> Form:
-    """Build the form that asks to approve a contract. The contract is folded, so that the choice stays in sight."""
-    parts = [f"**{escaped(goal.id)} needs your approval:** {escaped(text.one_line(goal.objective, 200))}"]
-    if asked.cause != "approve":
-        news = str(asked).partition("; --")[0]  # the rest is advice for the terminal
-        parts.append(f"**Note:** {sentence(text.one_line(news, 200))}")
-    parts.append(folded("<b>Read the contract</b>: what will run, and when it is done", asked.contract))
-    choice = {
-        "type": "boolean",
-        "title": "Your decision",
-        "enum": [True, False],
-        "x-enum-varnames": ["Approve, and start", "Decline, and end this run"],
-    }
-    question = Question(result, if_approved=replace(request, approved_key=asked.key))
-    schema = {"properties": {"approve": choice}, "required": ["approve"]}
-    return Form(question, f"approval of {goal.id}", "\n\n".join(parts), schema)
-
-
-def needs_a_person(result: Result) -> bool:
+def needs_a_person(state: Reader) -> bool:
+    """Tell whether the goal has stopped in a way about which a form can do something."""
+    result = state.result()
+    cursor = state.cursor
+    if result.outcome not in STOPS or (state.file.goal.inbox and not drain.has_stopped_items(state)):
+        return False
     has_waiting_task = any(task.status in ("stopped", "unsigned") for task in result.tasks)
-    can_rule = bool(result.to_accept or result.disputed or has_waiting_task)
-    return result.outcome == "escalated" or (result.outcome in STOPS and can_rule)
+    can_rule = bool(result.to_accept or consent.open_disputes(cursor.examination))
+    return result.outcome == "escalated" or has_waiting_task or can_rule or cursor.requests.guided
 
 
-def for_help(run: Run, result: Result) -> Form:
-    """Build the form for a goal that has stopped. That of a list shows the whole question of its first stopped task."""
-    with view_of(run, run.state.checklist.shown) as view:
-        return _for_help(view, result)
+def is_open(state: Reader, question: Question) -> bool:
+    """Tell whether the goal, or the task, still stands at the stop that the question was asked about."""
+    return question.stop == _stop_of(state, question.task_key)
 
 
-def _for_help(context: Context, result: Result) -> Form:
-    diffs, left_out = consent.changes_to_show(context, result.changes)
-    switches = {f"sign_{files.digest(each.title, 8)}": each for each in _signable(context, result)}
-    parts = [
-        f"**{escaped(result.goal)} needs you:** {sentence(result.reason)}",
-        f"So far: {escaped(markdown.spending(result))}. The beats are under Artifacts. **Scroll down to answer.**",
-    ]
-    if result.tasks:
-        parts.append(_in_brief(text.counted(len(result.tasks), "task"), markdown.tasks_table(result)))
-    if rows := [row for row in result.requirements if row.required and row.status != "proved"]:
-        lines = "\n".join(f"- **{escaped(row.id)}** is {row.status}: {escaped(row.evidence)}" for row in rows)
-        parts.append(_in_brief(text.counted(len(rows), "open requirement"), lines))
-    parts += [_dispute(context, each) for each in result.disputed]
-    parts += _changes(diffs, left_out, context)
-    shown = tuple(each for each, _ in diffs)
-    dismissals = {f"dismiss_{files.digest(each.test, 8)}": each for each in result.disputed}
-    question = Question(result, result.cause, None, shown, bool(left_out), switches, dismissals)
-    return Form(question, f"a person: {result.reason}", "\n\n".join(parts), _help_schema(context, question))
+def _stop_of(state: Reader, key: str) -> str:
+    """Return a digest that stays the same for as long as nothing settles a stop, however often it is audited."""
+    if not state.baseline:
+        return "unapproved"
+    if key and key not in state.tasks:
+        return "gone"
+    cursor = state.of_task(key).cursor if key else state.cursor
+    decision = cursor.decision
+    signed_beat = cursor.beat_number if decision.cause in ("signoff", "unsigned") else None
+    task_id = state.tasks[key].id if key else ""
+    items = cursor.inbox.failed_items
+    return files.digest([task_id, cursor.requests.lifts, decision.outcome, decision.cause, signed_beat, items])
 
 
-def _signable(context: Context, result: Result) -> list[Signing]:
-    """List the open sign-offs and the unsigned tasks."""
-    whole_list = context.state.top
-    tree = result.tree or ""
+def _question(state: Reader, key: str, request: Request) -> Question:
+    return Question(stop=_stop_of(state, key), task_key=key, request=request)
+
+
+def for_admission(run: Run, asked: ApprovalError, request: Request) -> Form | None:
+    """Return the form that asks for what a request lacks, if there is one. Its answer goes on with the request."""
+    state = run.state
+    key = next((key for key, task in state.tasks.items() if task.id == request.task), "")
+    request = request.without_consent()  # which has been saved by now
+    if asked.key:
+        return forms.for_approval(_question(state, key, request), state.file.goal, asked)
+    if asked.cause != "accept":
+        return None
+    occupant = state.checklist.occupant
+    task = state.of_task(occupant) if occupant else None
+    at_hand = occupant if task and task.baseline and not task.cursor.aside else ""
+    with view_of(run, at_hand) as view:
+        known = {change.path: change for change in view.state.cursor.last_audit.changes}
+        paths = map(text.safe, admit.agents_work(view, view.baseline, view.state.cursor))
+        changes = _changes(view, [known.get(path) or Change(path=path, kind="protected") for path in paths])
+    question = _question(state, key, replace(request, consent_for=at_hand))
+    return forms.for_acceptance(question, state.file.goal.id, changes)
+
+
+def for_help(run: Run, after: str = "") -> Form:
+    """Return the form for a goal that has stopped. A list's is about its first stopped task, or that `after` one."""
+    state = run.state
+    key = _next_stopped(state, after) or state.checklist.shown
+    with view_of(run, key) as view:
+        result = _result_of(view.state)
+        cursor = view.state.cursor
+        disputed = consent.open_disputes(cursor.examination)
+        own = _open_sign_offs(view, result)
+        unsigned = _tasks_at(state, "unsigned")
+        signed_for = [*([view.state] if own else []), *map(state.of_task, unsigned)]
+        other = _next_stopped(state, key)
+        stop = Stop(
+            result=result,
+            budget=cursor.budget,
+            limit=budget.exhausted(cursor),
+            has_agents=bool(view.file.goal.agents),
+            changes=_changes(view, [change for change in result.changes if change.needs_person]),
+            disputes=[(each, "\n".join(source_of(cursor.examination, [each.test]))) for each in disputed],
+            signings=[*own, *(_task_to_sign(run, each) for each in unsigned)],
+            works=[_work(each, run.workspace, consent.MOST_CHARACTERS // len(signed_for)) for each in signed_for],
+            next_task=state.tasks[other].id if other else "",
+        )
+    request = Request(task=state.tasks[key].id if key else "", consent_for=key)
+    return forms.for_help(_question(state, key, request), stop)
+
+
+def _tasks_at(state: Reader, status: str) -> list[str]:
+    return [key for key, found in checklist.statuses(state.checklist, state.tasks).items() if found == status]
+
+
+def _next_stopped(state: Reader, key: str) -> str:
+    """Return the stopped task that follows this one, going round the list, or "" if there is no other."""
+    stopped = _tasks_at(state, "stopped")
+    if key not in stopped or len(stopped) == 1:
+        return ""
+    return stopped[(stopped.index(key) + 1) % len(stopped)]
+
+
+def _result_of(state: Reader) -> Result:
+    """Return the goal's result, or a task's own with the table of its list."""
+    whole = state.top.result()
+    if not state.task_key:
+        return whole
+    reason = f"task {state.tasks[state.task_key].id}: {state.checklist.record(state.task_key).decision.reason}"
+    if whole.cause in ("time", "cost"):
+        reason = f"{whole.reason}; {reason}"
+    return state.cursor.result().but(reason=reason, tasks=whole.tasks)
+
+
+def _changes(view: Run, changes: list[Change]) -> Changes:
+    diffs, left_out = consent.changes_to_show(view, changes)
+    command = ["donewhen", "accept", str(view.state.file.path), *(["--task", view.task.id] if view.task else [])]
+    return Changes(diffs, [change.path for change in left_out], command if view.site.lasts else ())
+
+
+def _open_sign_offs(view: Run, result: Result) -> list[Signing]:
+    """List the open requirements that a person can sign: those with a `signoff` check, and one that lacks a test."""
+    state = view.state
     still_open = {row.id for row in result.requirements if row.status != "proved"}
+    has_no_test = result.cause == "unsigned" or view.no_test(state.cursor)
+    of_task = f" of task {view.task.id}" if view.task else ""
     found = []
-    for each in context.file.goal.requirements:
-        lacks_a_test = result.cause == "unsigned" and each.id in result.to_sign
+    for each in view.file.goal.requirements:
+        lacks_a_test = each.id in result.to_sign and (has_no_test or not each.statements)
         statements = (*each.statements, *([NO_TEST_STATEMENT] if lacks_a_test else []))
         if statements and each.id in still_open:
-            found.append(Signing(each.id, statements, tree, each.required, f"Sign {each.id}", " · ".join(statements)))
-    for key, status in checklist.statuses(whole_list.checklist, whole_list.tasks).items():
-        if status == "unsigned":
-            task = whole_list.tasks[key]
-            about = f"{task.title} · no test: {whole_list.checklist.record(key).no_test}"
-            found.append(
-                Signing(TASK, (whole_list.task_statement(key),), tree, True, f"Sign task {task.id}", about, True)
+            signing = Signing(
+                requirement=each.id,
+                statements=statements,
+                tree=_tree_shown(view, result),
+                is_required=each.required,
+                title=f"Sign {each.id}{of_task}",
+                description=" · ".join(statements),
             )
+            found.append(signing)
     return found
 
 
-def _in_brief(summary: str, content: str) -> str:
-    return content if content.count("\n") < _LINES_IN_SIGHT else folded(summary, content)
+def _tree_shown(view: Run, result: Result) -> str:
+    """Return the tree whose change the form shows. Work that is in the workspace may have changed since its audit."""
+    state = view.state
+    is_in_the_workspace = state.task_key in ("", state.checklist.occupant) and not state.cursor.aside
+    return view.workspace.survey().id if is_in_the_workspace else result.tree or ""
 
 
-def _dispute(context: Context, disputed: Disputed) -> str:
-    source = "\n".join(source_of(context.state.cursor.examination, [disputed.test]))
-    parts = [f"**The examiner's test {escaped(disputed.test)} is disputed.**", text.fenced(text.safe(source))]
-    sides = {
-        "It fails with": disputed.failure,
-        "The agent says": disputed.agent,
-        "The examiner says": disputed.examiner,
-    }
-    parts += [f"**{who}:** {escaped(words)}" for who, words in sides.items() if words]
-    return "\n\n".join(parts)
+def _task_to_sign(run: Run, key: str) -> Signing:
+    state = run.state
+    task = state.tasks[key]
+    return Signing(
+        requirement=TASK,
+        statements=(state.task_statement(key),),
+        tree=run.workspace.git.resolve(f"{state.checklist.record(key).commit}^{{tree}}") or "",
+        is_required=True,
+        title=f"Sign task {task.id}",
+        description=task.title,
+        is_a_finished_task=True,
+    )
 
 
-def _changes(diffs: Sequence[tuple[Shown, str]], left_out: Sequence[Change], context: Context) -> list[str]:
-    parts = [f"**Changes that need a person, in {text.counted(len(diffs), 'file')}**"] if diffs else []
-    is_short = sum(diff.count("\n") for _, diff in diffs) <= 30
-    for shown, diff in diffs:
-        change = shown.change
-        about = [change.path, change.kind, text.listing(change.tests, 10), change.note]
-        summary = html.escape(text.one_line(" · ".join(filter(None, about)), 1000))
-        parts.append(folded(summary, text.fenced(diff, "diff"), is_open=is_short))
-    if left_out:
-        paths = [word for change in left_out for word in ("--path", change.path)]
-        command = shlex.join(["donewhen", "accept", str(context.state.file.path), *paths])
-        parts.append(
-            f"**This form has no room for {text.counted(len(left_out), 'more file')}, and does not accept "
-            f"{'it' if len(left_out) == 1 else 'them'}:** {text.listing([code(c.path) for c in left_out], 10)}."
-        )
-        parts += ["Once you accept those above, the next form shows what it can of the rest."] if diffs else []
-        if context.site.lasts:
-            parts.append(folded("To read and accept the rest in a terminal", text.fenced(text.safe(command), "sh")))
-    return parts
-
-
-def _field(kind: str, title: str, description: str) -> Schema:
-    """Return one field's schema. The UI shows its title and description as plain text."""
-    empty: dict[str, Schema] = {
-        "string": {"default": ""},
-        "integer": {"default": 0, "minimum": 0},
-        "boolean": {"default": False},
-    }
-    return {"type": kind, "title": text.safe(title), "description": text.safe(description), **empty[kind]}
-
-
-def _name_field(title: str, description: str) -> Schema:
-    return _field("string", title, description) | {"pattern": r"^$|\S"}
-
-
-def _help_schema(context: Context, question: Question) -> Schema:
-    budget, fields = context.state.cursor.budget, dict[str, Schema]()
-    if question.shown:
-        fields["accept"] = _name_field("Accept as", "Your name, to accept the changes shown above.")
-    for name, signing in question.switches.items():
-        note = "" if signing.is_required else " (The goal can be proved without this.)"
-        fields[name] = _field("boolean", signing.title, signing.description + note)
-    for name, disputed in question.dismissals.items():
-        meaning = "On: the test no longer counts. Off: it is upheld, and the agent must make it pass."
-        fields[name] = _field("boolean", f"Dismiss {disputed.test}", meaning)
-    if question.switch_names:
-        fields["sign_off"] = _name_field("Sign off as", "Your name, for what you have switched on.")
-    has_agents = bool(context.file.goal.agents)
-    if has_agents:
-        fields["guidance"] = _field("string", "Guidance", "Advice for the agent. It buys at least one more beat.")
-    fields["runs"] = _field("integer", "Runs", f"A new total of runs. 0 keeps it at {budget.runs:,}.")
-    if has_agents:
-        fields["tokens"] = _field("integer", "Tokens", f"A new total of tokens. 0 keeps it at {budget.tokens:,}.")
-    fields["give_up"] = _field("boolean", "Give up", "End this run, and change nothing. Otherwise the goal goes on.")
-    # A script may send the same fields to every form.
-    unseen = {f"^{name}$": {"type": kind} for name, kind in _HELP_FIELDS.items() if name not in fields}
-    schema: Schema = {"properties": fields, "patternProperties": unseen}
-    if question.switch_names:
-        schema["allOf"] = _name_goes_with_switches(question.switch_names)
-    return schema
-
-
-def _name_goes_with_switches(switches: list[str]) -> list[Schema]:
-    """Return the rules by which the server refuses a switch with no name, and a name with all switches off.
-
-    The UI shows the refusal as "'X' is a required property", so X says what is lacking.
-    """
-    has_name = {"required": ["sign_off"], "properties": {"sign_off": {"minLength": 1}}}
-    none_is_on = {"properties": {name: {"const": False} for name in switches}}
-    all_are_off = none_is_on | {"required": switches}
-    return [
-        {"if": {"anyOf": [has_name, none_is_on]}, "else": {"required": ["Your name, under Sign off as"]}},
-        {"if": {"allOf": [has_name, all_are_off]}, "then": {"required": ["A switch for what you sign"]}},
-    ]
+def _work(state: Reader, workspace: Workspace, room: int) -> Work:
+    """Return the change that the goal or the task has made, cut to `room` bytes."""
+    task = state.tasks.get(state.task_key)
+    try:
+        patch = text.safe(patch_to_read(workspace, *History(state, workspace).work()))
+    except GitError as error:
+        patch = f"The change cannot be shown: {error}"
+    if (start := text.head(patch, room)) != patch:
+        patch = f"This is only the start of the change. `donewhen diff` shows all of it.\n\n{start}"
+    action = state.cursor.effort.action
+    return Work(
+        name=f"task {task.id} · {task.title}" if task else "the work so far",
+        patch=patch,
+        no_test=state.checklist.record(state.task_key).no_test or (action and action.no_test) or "",
+    )

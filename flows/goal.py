@@ -1,6 +1,7 @@
 """The flows that work on a goal: they claim it, recover it, admit it, and hand it to the loop."""
 
 import contextlib
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,19 +9,24 @@ from typing import Any
 from prefect import flow
 from prefect.runtime import deployment
 
-from donewhen.errors import ApprovalError, UsageError
+from donewhen.errors import ApprovalError, BusyError, UsageError
 from donewhen.flows import baselines, forms, merging, parameters, waiting
 from donewhen.flows.drain import drain
 from donewhen.flows.lifecycle import FAULTS, failure, final_state, opened
 from donewhen.flows.loop import pursue
 from donewhen.flows.page import leaving_a_page
 from donewhen.flows.run import Run
-from donewhen.flows.takeover import closing_if_cut, take_consent, take_over, take_request
+from donewhen.flows.takeover import closing_if_cut, take_consent, take_over, take_request, unless_carried_out
 from donewhen.flows.task_list import work_through
+from donewhen.flows.waiting import Answer
+from donewhen.report.forms import Form, ending, what_changed
 from donewhen.result import Result
+from donewhen.state.loop.cursor import STOPS
 from donewhen.state.prefect.store import Store
+from donewhen.state.request import Request
 from donewhen.tasks.notify import notify
-from donewhen.tasks.request import Request
+
+_SETTLED = "the question was settled while its form waited, so the answer was not used"
 
 
 @flow(name="goal-loop", persist_result=False)
@@ -71,32 +77,79 @@ def _work_or_ask(goal: str, request: Request, repo: str = "", ref: str = "", *, 
     form = None
     with contextlib.ExitStack() as stack:
         try:
-            answer = waiting.answer() if deployment.id else None
             store = stack.enter_context(opened(goal, repo, ref))
-            if isinstance(answer, Result):
-                store.load()  # for `notify`
-                result = answer
+            _refuse_misuse(store, request, draining=draining, repo=repo)
+            if deployment.id:
+                result, form = _work_deployed(store, request, waiting.answer())
             else:
-                request = replace(answer, jobs=request.jobs) if answer else request
-                _refuse_misuse(store, request, draining=draining, repo=repo)
-                result, form = _hold_and_work(store, request)
+                with _holding(store) as run:
+                    result = _work(replace(run, only_audits=request.only_audits), request)
         except FAULTS as error:
-            so_far = store.result() if store else Result(goal=Path(goal).stem, outcome="new", reason="")
-            result = failure(error, so_far)
-            if deployment.id and store and isinstance(error, ApprovalError) and error.key:
-                form = forms.for_approval(store.file.goal, error, request, result)
+            result = failure(error, store.result() if store else Result(goal=Path(goal).stem, outcome="new", reason=""))
         if store:
             notify(store, result)
     if form:
-        waiting.suspend(form, repo)
+        waiting.suspend(form, result, repo)
     return result
 
 
-def _hold_and_work(store: Store, request: Request) -> tuple[Result, forms.Form | None]:
-    """Return the result, and the form if a person is to be asked, which needs the workspace for its diffs."""
+@contextlib.contextmanager
+def _holding(store: Store) -> Iterator[Run]:
     with store.held() as workspace, leaving_a_page(store, workspace), closing_if_cut(Run.of(store, workspace)) as run:
-        result = _work(replace(run, only_audits=request.only_audits), request)
-        return result, forms.for_help(run, result) if deployment.id and forms.needs_a_person(result) else None
+        yield run
+
+
+def _work_deployed(store: Store, request: Request, answer: Answer | None) -> tuple[Result, Form | None]:
+    """Return the result, and the form if a person is to be asked. An answer to a settled question changes nothing."""
+    if answer:
+        store.refuse_from_inside("resume")
+    try:
+        with _holding(store) as run:
+            if not _comes_too_late(store, answer):
+                return _take_the_answer(run, request, answer)
+            take_over(run)
+            form = forms.for_help(run).with_note(_SETTLED) if forms.needs_a_person(store) else None
+    except BusyError as error:
+        if _comes_too_late(store, answer):
+            raise BusyError(f"{_SETTLED}; {error}") from None
+        raise
+    now = store.status()
+    outcome = now.outcome if now.outcome in ("proved", "idle", *STOPS) else "unproved"
+    return now.but(outcome=outcome, reason=f"{_SETTLED}; {now.reason}"), form
+
+
+def _comes_too_late(store: Store, answer: Answer | None) -> bool:
+    return bool(answer and answer.is_new and answer.question and not forms.is_open(store, answer.question))
+
+
+def _take_the_answer(run: Run, request: Request, answer: Answer | None) -> tuple[Result, Form | None]:
+    """Do what the answer asks. It holds until it has been carried out, so a retry after an error uses it too."""
+    if not answer:
+        return _work_until_asking(run, request)
+    question = answer.question
+    if ended := ending(answer.fields, run.state.result()):
+        return (ended, None) if answer.is_new else _work_until_asking(run, request)
+    if not question:
+        result, form = _work_until_asking(run, request)
+        return result, form and form.with_note("The last form was an older version's, so its answer was not used")
+    if not forms.is_open(run.state, question):
+        return _work_until_asking(run, request)
+    if answer.fields.get("skip"):
+        take_over(run)
+        return run.state.result(), forms.for_help(run, after=question.task_key)
+    result, form = _work_until_asking(run, replace(question.answered(answer.fields), jobs=request.jobs))
+    if form and form.question.terms and question.terms:
+        form = form.with_note(what_changed(question, run.file.goal))
+    return result, form
+
+
+def _work_until_asking(run: Run, request: Request) -> tuple[Result, Form | None]:
+    try:
+        result = _work(run, request)
+    except ApprovalError as error:
+        form = forms.for_admission(run, error, unless_carried_out(run.state.cursor, request))
+        return failure(error, run.state.result()), form
+    return result, forms.for_help(run) if forms.needs_a_person(run.state) else None
 
 
 def _work(run: Run, request: Request) -> Result:
@@ -107,7 +160,7 @@ def _work(run: Run, request: Request) -> Result:
     if run.file.goal.tasks:
         work_through(run, request)
         return store.result()
-    if request.answered and not request.resume:  # the stop stays, and the next form shows more changes
+    if request.has_more_to_read:
         take_consent(run, request)
         return store.result()
     cursor, is_approving = take_request(run, request)
@@ -121,7 +174,7 @@ def _work(run: Run, request: Request) -> Result:
 def _refuse_misuse(store: Store, request: Request, *, draining: bool, repo: str) -> None:
     goal = store.file.goal
     path = store.file.path
-    if request.amend or request.resume or request.answered:
+    if request.amend or request.resume:
         store.refuse_from_inside("--amend" if request.amend else "resume")
     if draining and not goal.inbox:
         raise UsageError(f"{path} has no `inbox` to drain")

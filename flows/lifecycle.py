@@ -2,14 +2,14 @@
 
 import contextlib
 import logging
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import httpx
 from prefect import State
-from prefect.runtime import flow_run
+from prefect.context import FlowRunContext
+from prefect.runtime import deployment, flow_run
 from prefect.states import Completed, Failed
 
 from donewhen.errors import DonewhenError, UsageError
@@ -36,7 +36,7 @@ _GOING_ON = {
 
 @contextlib.contextmanager
 def opened(goal: str, repo: str = "", ref: str = "") -> Iterator[Store]:
-    """Open the goal's site and its state, and name the flow run for it."""
+    """Open the goal's site and its state, and mark the flow run as that goal's."""
     observer().began(flow_run.id)
     _log_each_ending_once()
     with contextlib.ExitStack() as stack:
@@ -45,15 +45,23 @@ def opened(goal: str, repo: str = "", ref: str = "") -> Iterator[Store]:
             store = stack.enter_context(store_of(stack.enter_context(open_site(goal, repo, ref))))
             name = title_of(store)
         finally:
-            if not _is_named_by_a_person():
-                with open_api() as api:
-                    api.client.set_flow_run_name(flow_run.id, name)
+            _mark_the_run(name)
         yield store
 
 
-def _is_named_by_a_person() -> bool:
-    """Tell whether the flow run was given a name. Those that Prefect makes up are two words with a dash between."""
-    return not re.fullmatch(r"[^\W\d_]+-[^\W\d_]+", flow_run.name or "a-b")
+def _mark_the_run(title: str) -> None:
+    """Name the flow run for its goal. One that a person may have named keeps its name, and gets a tag.
+
+    Prefect does not record whether the name of a run from the UI or the API was given or made up.
+    """
+    context = FlowRunContext.get()
+    assert context and context.flow and context.flow_run
+    run = context.flow_run
+    with open_api() as api:
+        if not (context.flow.flow_run_name or (run.deployment_id and not run.auto_scheduled)):
+            api.client.set_flow_run_name(run.id, title)
+        elif title not in run.tags:
+            api.client.update_flow_run(run.id, tags=[*run.tags, title])
 
 
 def cause_of(error: BaseException) -> str:
@@ -61,8 +69,8 @@ def cause_of(error: BaseException) -> str:
 
 
 def failure(error: Exception, so_far: Result) -> Result:
-    """Return the result of a run that could not go on. Bad usage is the caller's to mend, so it is raised."""
-    if isinstance(error, UsageError):
+    """Return the result of a run that could not go on. Bad usage is raised, where there is a caller to mend it."""
+    if isinstance(error, UsageError) and not deployment.id:
         announce(so_far.but(outcome="error", reason=cause_of(error)), None)
         raise error
     known = error if isinstance(error, DonewhenError) else DonewhenError("")

@@ -13,12 +13,12 @@ from donewhen.proof.rows import Audit
 from donewhen.state import list_guard, moves
 from donewhen.state.loop import checklist
 from donewhen.state.loop.cursor import Decision, Move
+from donewhen.state.request import Request
 from donewhen.state.sites import task_checkout
 from donewhen.state.sites.branch import OnBranch
 from donewhen.system import text
 from donewhen.tasks import admit, record
 from donewhen.tasks.context import InList
-from donewhen.tasks.request import Request
 from donewhen.tasks.step import say
 
 _MAY_BE_MENDED = ("mend", "tool", "examiner", "time", "cost")
@@ -43,7 +43,7 @@ def admit_list(run: Run, request: Request) -> Audit | None:
     request = unless_carried_out(store.cursor, request)
     named = store.key_of(request.task) if request.task else ""
     if request.answered:
-        with task_views.view_of(run, named) as view:
+        with task_views.view_of(run, request.consent_for) as view:
             take_consent(view, request)
     now = task_file.read_tasks(store.file)
     proved = [*store.checklist.keys_at("proved"), *store.signed_tasks()]

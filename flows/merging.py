@@ -10,9 +10,9 @@ from donewhen.flows.run import Run
 from donewhen.goal.task_file import list_path
 from donewhen.state import moves
 from donewhen.state.loop.cursor import Cursor, Move
+from donewhen.state.request import Request
 from donewhen.state.sites.branch import OnBranch
 from donewhen.tasks import record
-from donewhen.tasks.request import Request
 from donewhen.tasks.step import say
 from donewhen.workspace import history
 from donewhen.workspace.merge import merged_with_markers

@@ -28,7 +28,7 @@ GoalPath = Annotated[
 ]
 Approve = Annotated[bool, _shown("Approve", "Approve a new goal now. Otherwise the run shows its contract and waits.")]
 Amend = Annotated[bool, _shown("Amend", "Approve the goal file and the protected paths as they now stand.")]
-Guidance = Annotated[_Text, _shown("Guidance", "Advice for the agent. It lifts a stop, and buys one more beat.")]
+Guidance = Annotated[_Text, _shown("Guidance", "Advice for the agent. It lifts a stop, within the limits.")]
 Runs = Annotated[_Total, _shown("Runs", "A new total of runs, which lifts a stop. 0 keeps the limit.")]
 Tokens = Annotated[_Total, _shown("Tokens", "A new total of tokens, which lifts a stop. 0 keeps the limit.")]
 Repo = Annotated[

@@ -27,12 +27,12 @@ from donewhen.result import Result
 from donewhen.state.loop.budget import exhausted
 from donewhen.state.loop.cursor import Cursor, Decision
 from donewhen.state.prefect.store import Store, store_of
+from donewhen.state.request import Request
 from donewhen.state.session_files import SessionFiles
 from donewhen.state.settings import Settings
 from donewhen.state.sites.in_place import InPlace
 from donewhen.system import files, text
 from donewhen.tasks.notify import notify
-from donewhen.tasks.request import Request
 
 LARGEST_REASON = 8000
 """In bytes. Codex cuts a longer one."""

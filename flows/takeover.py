@@ -13,10 +13,10 @@ from donewhen.flows.lifecycle import FAULTS, cause_of
 from donewhen.flows.run import Run
 from donewhen.state import list_guard
 from donewhen.state.loop.cursor import Cursor, Decision
+from donewhen.state.request import Request
 from donewhen.system import text
 from donewhen.system.observer import observer
 from donewhen.tasks import act, admit, consent, record
-from donewhen.tasks.request import Request
 
 _INTERRUPTED = Decision("interrupted", "it was interrupted")
 
@@ -79,7 +79,7 @@ def take_consent(run: Run, request: Request) -> Cursor:
     for signing in request.to_sign:
         signed_in = run.state.top if signing.is_a_finished_task else run.state
         signed_in.sign(signing.requirement, signing.statements, request.sign_as, signing.tree)
-    still_disputed = [each.test for each in request.to_dismiss if each in cursor.examination.disputed]
+    still_disputed = [each.test for each in request.to_dismiss if each in consent.open_disputes(cursor.examination)]
     if not run.state.baseline or not (still_disputed or request.to_accept):
         return cursor
     accepted = consent.accepting(run, request.to_accept, request.accept_as) if request.to_accept else None

@@ -15,10 +15,10 @@ from donewhen.state.history import beats_of_the_list
 from donewhen.state.loop import checklist
 from donewhen.state.loop.cursor import Cursor, Decision, TaskRecord
 from donewhen.state.moves import OutOfReach
+from donewhen.state.request import Request
 from donewhen.state.sites.base import Work
 from donewhen.system import text
 from donewhen.tasks import publish
-from donewhen.tasks.request import Request
 from donewhen.tasks.step import warn
 
 

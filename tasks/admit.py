@@ -12,10 +12,10 @@ from donewhen.report.markup import escaped
 from donewhen.state import processes
 from donewhen.state.loop.cursor import Cursor
 from donewhen.state.predecessors import predecessors
+from donewhen.state.request import Request
 from donewhen.system import files, text
 from donewhen.system.observer import observer
 from donewhen.tasks.context import Context
-from donewhen.tasks.request import Request
 from donewhen.tasks.step import Ending, step, warn
 
 

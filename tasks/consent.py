@@ -4,27 +4,38 @@ from collections.abc import Iterable, Sequence
 
 from donewhen.proof.baseline import submodules
 from donewhen.proof.baseline.baseline import Baseline
+from donewhen.proof.examination import Examination
 from donewhen.proof.patch import LARGEST_FILE, patch
-from donewhen.result import Change
+from donewhen.result import Change, Disputed
+from donewhen.state.request import Shown
 from donewhen.system import files, text
 from donewhen.tasks.context import Context
-from donewhen.tasks.request import Shown
 from donewhen.tasks.step import warn
 from donewhen.workspace.workspace import Workspace
 
-MOST_FILES, MOST_CHARACTERS = 200, 500_000
+MOST_FILES = 200
+MOST_CHARACTERS = 500_000
+
+
+def open_disputes(examination: Examination) -> list[Disputed]:
+    """Return the disputed tests that still fail. One that a person has upheld can be dismissed later."""
+    return examination.ruling(examination.at("upheld"), "kept").disputed
 
 
 def changes_to_show(context: Context, changes: Iterable[Change]) -> tuple[list[tuple[Shown, str]], list[Change]]:
-    """Return the changes that need a person and fit in a form, each with its diff, and those that do not fit."""
-    baseline, workspace = context.baseline, context.workspace
-    diffs, left_out, room = list[tuple[Shown, str]](), list[Change](), MOST_CHARACTERS
-    for change in filter(lambda change: change.needs_person, changes):
-        paths, gone = _real_paths(context, change.path), change.tests if change.kind == "removed" else []
+    """Return the unaccepted changes that fit in a form, each with its diff, and those that do not fit."""
+    baseline = context.baseline
+    workspace = context.workspace
+    diffs: list[tuple[Shown, str]] = []
+    left_out = []
+    room = MOST_CHARACTERS
+    for change in changes:
+        paths = _real_paths(context, change.path)
+        gone = change.tests if change.kind == "removed" else []
         if all(baseline.accepted_by(workspace.root, path, gone) for path in paths):
             continue
-        # Taken before the diff, so that an edit made in between is not accepted.
-        shown, diff = Shown(change, _digest(context, paths)), patch(workspace, baseline.commit, paths)
+        shown = Shown(change, _digest(context, paths))  # before the diff, so that an edit in between is not accepted
+        diff = patch(workspace, baseline.commit, paths)
         is_huge = any(_largest_side(workspace, baseline.commit, path) > LARGEST_FILE for path in paths)
         if is_huge or len(diff) > room or len(diffs) == MOST_FILES:
             left_out.append(change)

@@ -134,7 +134,7 @@ def _publish_beat(context: Context, beat: Beat, action: Action, audit: Audit) ->
         type="markdown",
         key=artifact_key(f"beat-{beat.number}", context.state),
         description=escaped(f"{heading(beat)} · {audit.verdict}"),
-        data=as_markdown(beat, action, audit, patch),
+        data=markdown.with_narrow_tables(as_markdown(beat, action, audit, patch)),
         flow_run_id=flow_run.id,
     )
     with SyncClientContext.get_or_create() as prefect:
@@ -143,7 +143,11 @@ def _publish_beat(context: Context, beat: Beat, action: Action, audit: Audit) ->
 
 def publish_audit(key: str, goal: Goal, result: Result, audit: Audit, beats: Sequence[Beat] = ()) -> None:
     report = markdown.audit_report(goal, result, audit, beats)
-    _set_card("markdown", key, report, f"{escaped(result.goal)}: {result.outcome}")
+    _set_report(key, report, result)
+
+
+def _set_report(key: str, report: str, result: Result) -> None:
+    _set_card("markdown", key, markdown.with_narrow_tables(report), f"{escaped(result.goal)}: {result.outcome}")
 
 
 @step(title=lambda context, result, beats: "publish the list", ending=lambda _: Ending("Published"))
@@ -155,4 +159,5 @@ def publish_list(context: Context, result: Result, beats: Sequence[Beat]) -> Non
     folder.write_list_report(state.file, result, report, last.reports)
     if state.examinations:
         folder.write_examination(state.file, checklist.by_id(state.examinations, state.tasks))
-    _set_card("markdown", artifact_key("tasks", state), report, f"{escaped(result.goal)}: {result.outcome}")
+    _set_report(artifact_key("tasks", state), report, result)
+    show_progress(sum(task.status in ("proved", "ticked") for task in result.tasks), len(result.tasks), "tasks")

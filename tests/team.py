@@ -9,10 +9,26 @@ import tempfile
 
 import httpx
 import pytest
+from prefect import get_client
+from prefect.exceptions import Pause
+from prefect.flow_engine import run_flow
 
+from donewhen.flows import goal_loop
 from support import BIN, REPOSITORY, Patient, clean_environment, free_port, started, until
 
 UNDER_WAY = {"SCHEDULED", "PENDING", "RUNNING", "CANCELLING"}
+# An examiner of the shop. It writes a fair and an unfair test, keeps the unfair one, and has none for later tasks.
+EXAMINES = """
+if [ "$DONEWHEN_DISPUTE" ]; then echo 'Totals are printed.'; echo '{"withdraw": []}'; exit; fi
+mkdir "$SIDE/examined" || { echo 'NO TEST: it is prose'; exit; }
+cat > tests/test_exam.py << END
+import shop
+def test_two():
+    assert shop.total([5, 6]) == 11
+def test_text():
+    assert shop.total([]) == str(0)
+END
+"""
 
 
 class Team:
@@ -47,26 +63,39 @@ class Team:
     def post(self, path, **body):
         return self.api.post(path, json=body).raise_for_status().json()
 
-    def start(self, deployment, goal, **parameters):
+    def start(self, deployment, goal, name=None, **parameters):
         found = self.get(f"/deployments/name/{deployment}")["id"]
-        return self.post(f"/deployments/{found}/create_flow_run", parameters={"goal": str(goal), **parameters})["id"]
+        body = {"parameters": {"goal": str(goal), **parameters}} | ({"name": name} if name else {})
+        return self.post(f"/deployments/{found}/create_flow_run", **body)["id"]
+
+    def state(self, run):
+        return self.get(f"/flow_runs/{run}")["state"]
+
+    def retry(self, run):
+        self.post(f"/flow_runs/{run}/set_state", state={"type": "SCHEDULED", "name": "AwaitingRetry"}, force=True)
+        return self.settled(run)
+
+    def subflows(self, run):
+        """The name and the state of each run below this one, oldest first."""
+        found = self.post("/flow_runs/filter", flow_runs={"parent_flow_run_id": {"any_": [run]}})
+        return [(each["name"], each["state_name"]) for each in sorted(found, key=lambda each: each["created"])]
 
     def settled(self, run, seconds=240):
         """The name of the state in which the run ends or waits."""
         until(lambda: self.get(f"/flow_runs/{run}")["state_type"] not in UNDER_WAY, seconds, pause=0.5)
         return self.get(f"/flow_runs/{run}")["state_name"]
 
-    def form(self, run):
-        """Wait until the run's form is stored, and return the text above its fields."""
-        key = self.get(f"/flow_runs/{run}")["state"]["state_details"]["run_input_keyset"]["description"]
-        until(lambda: self.api.get(f"/flow_runs/{run}/input/{key}").is_success)
-        return self.get(f"/flow_runs/{run}/input/{key}")
+    def form(self, run, part="description"):
+        """The text above the fields of the run's form, or its `schema`."""
+        state = self.state(run)
+        assert state["name"] == "Suspended", state["message"]
+        path = f"/flow_runs/{run}/input/{state['state_details']['run_input_keyset'][part]}"
+        until(lambda: self.api.get(path).is_success)
+        return self.get(path)
 
     def answer(self, run, **form):
-        state = self.get(f"/flow_runs/{run}")["state"]
         self.form(run)
         assert self.post(f"/flow_runs/{run}/resume", run_input=form)["status"] == "ACCEPT"
-        until(lambda: self.get(f"/flow_runs/{run}")["state"]["id"] != state["id"])
         return self.settled(run)
 
     def of_run(self, kind, run):
@@ -75,6 +104,29 @@ class Team:
     def events(self, name, goal):
         found = self.post("/events/filter", filter={"event": {"name": [name]}})["events"]
         return [event for event in found if event["resource"]["goal"] == goal]
+
+
+class Deployed(Team):
+    """Makes a project's deployed runs in this process, which spares a worker and its start for every answer."""
+
+    def __init__(self, project):
+        super().__init__(project.env["PREFECT_API_URL"], None, project.env.get("PREFECT_API_AUTH_STRING"))
+        self.project = project
+
+    def run(self, flow=goal_loop, **parameters):
+        """Start a run, and return its id once it has ended or waits."""
+        found = self.post("/deployments/", name="in-process", flow_id=self.post("/flows/", name=flow.name)["id"])
+        parameters = {"goal": str(self.project.goal_file), "approve": True} | parameters
+        run = self.post(f"/deployments/{found['id']}/create_flow_run", parameters=parameters)["id"]
+        self.flow = flow
+        self.settled(run)
+        return run
+
+    def settled(self, run):
+        with self.project.served(), get_client(sync_client=True) as client, contextlib.suppress(Pause):
+            if (found := client.read_flow_run(run)).state.is_scheduled():
+                run_flow(self.flow, flow_run=found, parameters=found.parameters, return_type="state")
+        return self.state(run)["name"]
 
 
 @contextlib.contextmanager

@@ -5,6 +5,7 @@ import pytest
 from donewhen.agents.action import Action
 from donewhen.flows.events import announce_regressions
 from donewhen.report.beats import LONGEST_PATCH, as_markdown
+from donewhen.report.markdown import with_narrow_tables
 from donewhen.report.markup import escaped
 from donewhen.result import RequirementResult, Result
 from donewhen.state.loop.cursor import Beat
@@ -43,6 +44,26 @@ def test_the_first_audit_after_a_loops_proof_knows_of_that_proof(repo):
         store.load()
         first = announce_regressions(store, broken, None, None).reason
         assert "r has been broken since" in first and f"last proved on the tree {proved.tree[:10]}" in first
+
+
+@pytest.mark.served
+def test_every_broken_requirement_says_since_when(repo):
+    def audited(status):
+        facts = {"status": status, "required": True, "owner": "", "evidence": "", "next_action": ""}
+        rows = [RequirementResult(id=f"r{n}", **facts) for n in range(7)]
+        result = Result(goal="g", outcome="unproved", reason="", tree="t", requirements=rows)
+        return announce_regressions(store, result, None, None).reason
+
+    with repo.goal({"file": "out"}).store() as store:
+        audited("proved")
+        assert audited("missing").count("has been broken since") == 7
+
+
+def test_a_long_word_can_break_in_a_table_but_not_inside_an_escape():
+    word = escaped("a<b*" * 20)
+    row, paragraph = with_narrow_tables(f"| {word} |\n{word}").splitlines()
+    pieces = row.strip("| ").split("\u200b")
+    assert "".join(pieces) == paragraph == word and set(pieces[:-1]) == {escaped("a<b*" * 3)}
 
 
 def test_goals_with_no_id_have_artifacts_of_their_own(tmp_path):

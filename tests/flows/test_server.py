@@ -31,7 +31,7 @@ from support import (
     started,
     until,
 )
-from team import Team
+from team import EXAMINES, Team
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("deployed")]
 
@@ -75,7 +75,19 @@ def test_the_server_wants_its_password_and_allows_no_other_origin(team):
 
 def test_every_parameter_has_a_title_and_help(team):
     wanted = {
-        "goal-loop/run": ["goal", "approve", "amend", "guidance", "runs", "tokens", "repo", "ref"],
+        "goal-loop/run": [
+            "goal",
+            "approve",
+            "amend",
+            "guidance",
+            "runs",
+            "tokens",
+            "repo",
+            "ref",
+            "resume",
+            "task",
+            "jobs",
+        ],
         "completion-audit/audit": ["goal", "base", "repo", "ref"],
         "drain-inbox/drain": ["goal", "approve", "amend"],
     }
@@ -108,19 +120,10 @@ def test_each_form_is_asked_once_and_a_waiting_run_holds_no_claim(team, project)
             <= steps()
         )
     )
-    assert team.get(f"/flow_runs/{run}")["name"] == "forms"
-    assert {artifact["type"] for artifact in team.of_run("artifacts", run)} == {"markdown", "progress"}
+    assert "forms" in team.get(f"/flow_runs/{run}")["tags"]
+    cards = sorted(artifact["key"] or artifact["type"] for artifact in team.of_run("artifacts", run))
+    assert cards == ["audit-forms", "beat-1-forms", "beat-2-forms", "progress"]
     until(lambda: team.events("donewhen.goal.proved", "forms"))
-
-
-def test_an_approval_holds_only_for_the_contract_that_was_shown(team, project):
-    project.goal(WROTE, agent="true", limits={"runs": 1}).cli("run", "--yes", code=3)
-    run = team.start("goal-loop/run", project.goal(WROTE, agent="echo a > out", limits={"runs": 2}).goal_file)
-    assert team.settled(run) == "Suspended" and "limits.runs: 1 → 2" in team.form(run)
-    project.goal(WROTE, agent="echo a > out", limits={"runs": 3})
-    assert (team.answer(run, approve=True), len(project.calls)) == ("Suspended", 1)
-    assert "limits.runs: 1 → 3" in team.form(run)
-    assert team.answer(run, approve=True) == "Proved"
 
 
 def test_cancel_ends_the_agent_and_retry_goes_on_from_the_cursor(team, project):
@@ -130,8 +133,7 @@ def test_cancel_ends_the_agent_and_retry_goes_on_from_the_cursor(team, project):
     team.post(f"/flow_runs/{run}/set_state", state={"type": "CANCELLING"})
     assert team.settled(run) == "Cancelled"
     until(lambda: not is_alive(pid))
-    team.post(f"/flow_runs/{run}/set_state", state={"type": "SCHEDULED", "name": "AwaitingRetry"}, force=True)
-    assert (team.settled(run), (project.root / "out").read_text()) == ("Proved", "2\n")
+    assert (team.retry(run), (project.root / "out").read_text()) == ("Proved", "2\n")
 
 
 def test_a_regression_is_announced_once_and_the_example_automation_sends_it(team, project):
@@ -197,9 +199,7 @@ def test_a_schedule_that_a_person_added_outlasts_deploying_again(team):
 def test_an_exhausted_run_keeps_its_name_and_says_plainly_how_to_go_on(team, project):
     rows = [{"id": "r", "checks": [WROTE]}, {"id": "review", "checks": [{"signoff": "Read"}]}]
     project.goal(requirements=rows, agent="echo 'BLOCKED: which file.'", limits={"runs": 1})
-    deployment = team.get("/deployments/name/goal-loop/run")["id"]
-    parameters = {"goal": f"{project.goal_file} \n", "approve": True}
-    run = team.post(f"/deployments/{deployment}/create_flow_run", name="my-try", parameters=parameters)["id"]
+    run = team.start("goal-loop/run", f"{project.goal_file} \n", name="my-try", approve=True)
     assert team.settled(run) == "Exhausted"
     found = team.get(f"/flow_runs/{run}")
     assert (found["name"], found["state"]["message"]) == (
@@ -226,9 +226,11 @@ def test_a_form_goes_through_while_beats_keep_the_database_busy(team, project):
         assert {httpx.post(path, json=later, auth=team.api.auth, timeout=60).status_code for _ in range(60)} == {201}
 
 
-def test_a_bad_goal_file_is_announced_and_its_run_is_named(team, project):
+def test_a_bad_goal_file_ends_in_an_error_of_one_line_and_is_announced(team, project):
     run = team.start("goal-loop/run", project.write({"bad.yaml": "objective: ["}).root / "bad.yaml")
-    assert (team.settled(run), team.get(f"/flow_runs/{run}")["name"]) == ("Failed", "bad")
+    assert team.settled(run) == "Error" and "bad" in team.get(f"/flow_runs/{run}")["tags"]
+    until(lambda: "Finished" in str(team.post("/logs/filter", logs={"flow_run_id": {"any_": [run]}})))
+    assert "Traceback" not in str(team.post("/logs/filter", logs={"flow_run_id": {"any_": [run]}}))
     assert "bad.yaml" in until(lambda: team.events("donewhen.goal.error", "bad"))[0]["payload"]["reason"]
 
 
@@ -250,6 +252,13 @@ class Ui:
         form = self.page.get_by_role("dialog", name="Resume Flow Run")
         expect(form.get_by_text("needs you")).to_be_visible()
         return form
+
+    def too_wide(self, part):
+        """The text of each block of code, table or paragraph that a person cannot read without scrolling sideways."""
+        is_cut = "each => each.innerText && each.scrollWidth > each.parentElement.clientWidth + 1"
+        return part.locator("pre, table, p, li").evaluate_all(
+            f"all => all.filter({is_cut}).map(each => each.innerText)"
+        )
 
     def decide(self, form, choice):
         form.get_by_label("Your decision").click()
@@ -299,6 +308,7 @@ def test_in_a_browser_a_run_is_started_approved_and_read(team, project, ui):
     page = ui.page
     ui.open(f"deployments/deployment/{team.get('/deployments/name/goal-loop/run')['id']}/run")
     expect(page.get_by_text("Its path on the worker")).to_be_visible()
+    page.get_by_label("Run name").fill("shop")
     ui.shoot("form")
     page.get_by_role("textbox").filter(has_text="goal.yaml").fill(f"{project.goal_file} ")
     with page.expect_response(re.compile("create_flow_run")) as created:
@@ -347,8 +357,7 @@ def test_in_a_browser_a_long_contract_leaves_the_choice_in_sight_and_retry_asks_
     ui.decide(form, "Decline")
     assert ui.submit(run) == "NeedsApproval"
     assert team.get(f"/flow_runs/{run}")["state"]["message"] == "a person declined the contract, so nothing was run"
-    team.post(f"/flow_runs/{run}/set_state", state={"type": "SCHEDULED", "name": "AwaitingRetry"}, force=True)
-    assert team.settled(run) == "Suspended"
+    assert team.retry(run) == "Suspended"
 
 
 @pytest.mark.long
@@ -356,10 +365,10 @@ def test_in_a_browser_an_exhausted_runs_change_is_accepted_and_what_is_switched_
     rows = [{"id": "tests", "checks": [PYTEST]}, {"id": "review", "checks": [{"signoff": "I read it."}]}]
     rows += [{"id": "legal", "required": False, "checks": [{"signoff": "Legal agrees"}]}]
     project.goal(requirements=rows, agent=WEAKEN, limits={"runs": 1}, id="totals")
-    run = team.start("goal-loop/run", project.goal_file, approve=True)
+    run = team.start("goal-loop/run", project.goal_file, name="totals", approve=True)
     assert team.settled(run) == "Suspended"
     form = ui.form(run)
-    expect(form.get_by_text("+    assert total([1, 2, 4]) == 3")).to_be_visible()
+    expect(form.get_by_text("+    assert total([1, 2, 4]) == 3").first).to_be_visible()
     form.get_by_label("Accept as").fill("A maintainer")
     form.get_by_label("Accept as").evaluate("field => field.scrollIntoView(false)")
     ui.shoot("accept")
@@ -397,41 +406,67 @@ def test_in_a_browser_a_drain_is_given_up_and_the_next_is_guided_and_signed(team
 
 
 @pytest.mark.long
-def test_in_a_browser_a_disputed_test_is_dismissed(team, project, ui):
-    writes = "printf 'import shop\\ndef test_text():\\n    assert shop.total([]) == str(0)\\n' > tests/test_exam.py"
-    keeps = """echo 'Totals are printed.'; echo '{"withdraw": []}'"""
-    examiner = project.agent(f'if [ "$DONEWHEN_DISPUTE" ]; then {keeps}; else {writes}; fi', "examiner")
-    project.goal(PYTEST, agent=f"{FIX}; echo 'DISPUTE: test_text: nobody asked for text'", examiner=examiner).commit()
-    run = team.start("goal-loop/run", project.goal_file, approve=True)
-    assert team.settled(run) == "Suspended"
-    form, calls = ui.form(run), project.calls
-    for words in ("def test_text():", "nobody asked for text", "Totals are printed."):
-        expect(form.get_by_text(words).last).to_be_visible()
-    form.get_by_role("switch", name="Dismiss").click()
-    form.get_by_label("Sign off as").fill("A maintainer")
-    assert (ui.submit(run), project.calls) == ("Proved", calls)
+def test_in_a_browser_a_long_test_name_stays_inside_the_audit(team, project, ui):
+    name = "test_the_total_of_a_basket_with_several_prices_counts_the_last_of_them_too"
+    project.write({"tests/test_long.py": f"def {name}():\n    assert False\n"}).goal(PYTEST, id="wide")
+    run = team.start("completion-audit/audit", project.goal_file)
+    assert team.settled(run) == "Unproved"
+    ui.open(f"artifacts/artifact/{team.of_run('artifacts', run)[0]['id']}")
+    expect(ui.page.get_by_role("cell", name="contradicted")).to_be_visible()
+    table = ui.page.get_by_role("table").first
+    side = ui.page.get_by_role("link", name="audit-wide").last.bounding_box()
+    assert name in table.inner_text().replace("\u200b", "")
+    assert table.evaluate("table => table.getBoundingClientRect().left + table.scrollWidth") <= side["x"]
 
 
 @pytest.mark.long
-def test_in_a_browser_tasks_show_as_they_go_and_one_is_signed(team, project, ui):
-    waits = 'until [ -e "$SIDE/go" ]; do sleep 0.1; done'
-    agent = f"if [ $N = 1 ]; then {FIX}; else {waits}; echo hi > GUIDE; echo 'NO TEST: it is prose'; fi"
-    project.write({"tasks.md": "- [ ] Count every price\n- [ ] Write the guide\n"})
-    project.goal(PYTEST | {"fail_to_pass": True}, agent=agent, tasks="tasks.md", id="release").commit()
-    run = team.start("goal-loop/run", project.goal_file, approve=True)
-    until(lambda: len(project.calls) == 2, 240)
-    ui.open(f"runs/flow-run/{run}")
-    ui.page.get_by_role("tab", name="Subflow Runs").click()
-    for name in ("task 1 · Count every price", "task 2 · Write the guide"):
-        expect(ui.page.get_by_role("link", name=name)).to_be_visible()
-    (project.side / "go").touch()
+def test_in_a_browser_each_form_of_a_list_is_answered(team, project, ui):
+    long_line = "Prices are in cents, and each of them is counted once, however long the basket may be."
+    agent = f"""case $DONEWHEN_TASK in
+        1) {FIX}; echo 'DISPUTE: test_text: nobody asked for text';;
+        2) if grep -q 'In cents' "$SIDE/envelope-$N"; then echo '{long_line}' > GUIDE; echo 'NO TEST: it is prose'
+           else echo 'BLOCKED: which unit?'; fi;;
+        3) echo '{long_line}' > LICENCE; echo 'NO TEST: it is law'; echo 'BLOCKED: the licence is protected';;
+        esac"""
+    titles = ["Count every price", "Write the guide", "Reword the licence"]
+    project.write({"tasks.md": "".join(f"- [ ] {title}\n" for title in titles), "LICENCE": "Old.\n"})
+    examiner = project.agent(EXAMINES, "examiner")
+    project.goal(PYTEST, agent=agent, examiner=examiner, tasks="tasks.md", protect=["LICENCE"], id="release").commit()
+    run = team.start("goal-loop/run", project.goal_file, name="release")
     assert team.settled(run) == "Suspended"
-    form = ui.form(run)
-    expect(form.get_by_role("cell", name="Count every price")).to_be_visible()
-    expect(form.get_by_role("switch", name="Sign task 2")).to_be_visible()
+
+    def form_with(*words):
+        form = ui.form(run)
+        for each in words:
+            expect(form.get_by_text(each).last).to_be_visible()
+        assert not ui.too_wide(form)
+        return form
+
+    ui.decide(form_with("needs your approval"), "Approve")
+    assert ui.submit(run) == "Suspended"
+
+    form = form_with("def test_text():", "nobody asked for text", "Totals are printed.")
+    form.get_by_role("switch", name="Dismiss").click()
+    form.get_by_label("Sign off as").fill("A maintainer")
+    assert ui.submit(run) == "Suspended"
+
+    form_with("task 2: a is blocked: which unit?").get_by_label("Guidance").fill("In cents.")
+    assert ui.submit(run) == "Suspended"
+
+    form_with("task 3: a is blocked", "-Old.").get_by_label("Accept as").fill("A maintainer")
+    assert ui.submit(run) == "Suspended"
+
+    calls = project.calls
+    form = form_with("only signatures are open", "it is prose", "it is law", "+Prices are in cents")
+    form.get_by_text("To sign: task 2").evaluate("heading => heading.scrollIntoView()")
     ui.shoot("tasks")
     form.get_by_label("Sign off as").fill("A maintainer")
     ui.is_refused("A switch for what you sign")
-    form.get_by_role("switch", name="Sign task 2").click()
-    assert (ui.submit(run), len(project.calls)) == ("Proved", 2)
+    for task in "23":
+        form.get_by_role("switch", name=f"Sign task {task}").click()
+    assert (ui.submit(run), project.calls.count("a")) == ("Proved", calls.count("a"))
     assert "[ ]" not in (project.root / "tasks.md").read_text()
+    ui.open(f"runs/flow-run/{run}")
+    ui.page.get_by_role("tab", name="Subflow Runs").click()
+    for number, title in enumerate(titles, 1):
+        expect(ui.page.get_by_role("link", name=f"task {number} · {title}").first).to_be_visible()

@@ -14,6 +14,9 @@ from donewhen.system import text
 
 _HOW = {"A": "added", "D": "deleted"}
 _ASIDE = re.compile(r"; no canary was tried[^;]*")
+_LONG_WORD = re.compile(r"\S{21,}")
+_PIECE = re.compile(r"(?:\\.|&\w+;|.){1,12}")
+"""A few characters of a cell, which end neither in an escape nor in an entity."""
 
 
 def without_asides(evidence: str) -> str:
@@ -24,6 +27,15 @@ def without_asides(evidence: str) -> str:
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [header, ["---"] * len(header), *([escaped(cell) for cell in row] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def with_narrow_tables(report: str) -> str:
+    """Let the long words in a report's tables break, at spaces of no width. Prefect's UI never breaks a word."""
+
+    def breakable(word: re.Match[str]) -> str:
+        return "\u200b".join(_PIECE.findall(word[0]))
+
+    return re.sub(r"(?m)^\| .* \|$", lambda row: _LONG_WORD.sub(breakable, row[0]), report)
 
 
 def _name(row: RequirementResult) -> str:
@@ -107,10 +119,11 @@ def audit_report(goal: Goal, result: Result, audit: Audit, beats: Sequence[Beat]
     return "\n\n".join(parts) + "\n"
 
 
-def tasks_table(result: Result) -> str:
-    """Return the table of tasks, in which a proved one stands under its basis."""
+def tasks_table(result: Result, *, is_brief: bool = False) -> str:
+    """Return the table of tasks, in which a proved one stands under its basis. A brief one fits a form."""
+    width = 3 if is_brief else 5
     cells = ([task.id, task.title, basis.standing(task), str(task.beats or ""), task.reason] for task in result.tasks)
-    return _table(["task", "title", "basis or status", "beats", "note"], cells)
+    return _table(["task", "title", "basis or status", "beats", "note"][:width], (row[:width] for row in cells))
 
 
 def list_report(goal: Goal, result: Result, beats: Sequence[Beat]) -> str:

@@ -1,6 +1,7 @@
 """What a person has asked of a run, through its parameters or a form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from donewhen.result import Change, Disputed
 
@@ -39,12 +40,20 @@ class Request:
     """The id of the one task that it is meant for."""
     jobs: int = 1
     only_audits: bool = False
+    consent_for: str = ""
+    """The key of the task whose work is signed, dismissed or accepted."""
     sign_as: str = ""
     to_sign: tuple[Signing, ...] = ()
     to_dismiss: tuple[Disputed, ...] = ()
     accept_as: str = ""
     to_accept: tuple[Shown, ...] = ()
+    has_more_to_read: bool = False
+    """The stop is to stay, so that the next form shows the changes for which this one had no room."""
     approved_key: str = ""
     """The key of the contract that a form showed, which is the only one that they approved."""
     answered: bool = False
     """Whether the request comes from a form, and not from the run's parameters."""
+
+    def without_consent(self) -> Self:
+        """Return the request less what it signs, dismisses and accepts."""
+        return replace(self, to_sign=(), to_dismiss=(), to_accept=())
