@@ -58,6 +58,5 @@ def _ending(state: Reader, error: BaseException | None) -> Result:
     if not isinstance(error, Exception) or isinstance(error, UsageError):
         return result
     known = error if isinstance(error, DonewhenError) else DonewhenError("")
-    may_tell_too_much = any(check.hidden for check in content.with_all_checks(state.file.goal).checks)
-    reason = "the run's own output says why" if may_tell_too_much else cause_of(error)
+    reason = "the run's own output says why" if state.file.goal.hidden_checks else cause_of(error)
     return result.but(outcome=known.outcome, reason=reason, cause=known.cause, basis=None)

@@ -16,6 +16,7 @@ from donewhen.errors import DonewhenError
 from donewhen.flows import baselines
 from donewhen.flows.lifecycle import FAULTS, failure, final_state, opened
 from donewhen.flows.loop import judge
+from donewhen.flows.page import write_page
 from donewhen.flows.run import Run
 from donewhen.flows.takeover import closing_if_cut, take_over, take_request, with_a_sessions_changes
 from donewhen.goal.load import GoalFile
@@ -90,6 +91,8 @@ def session_beat(file: GoalFile, note: SessionFiles, session: str, said: str) ->
                     action = _action(store, session, said, time.time() - note.session.stat().st_mtime)
                     with closing_if_cut(Run.of(store, workspace)) as run:
                         result = _beat(run, session, action)
+                    if result.outcome != "running":
+                        write_page(store, workspace, file)
             except FAULTS as error:
                 result = failure(error, store.result())
             if result.outcome != "running":

@@ -52,6 +52,14 @@ def writable(place, *paths):
 
 
 @with_bubblewrap
+def test_no_agent_sees_the_held_out_tests_of_a_later_task(project):
+    later = {"id": "b", "objective": "B", "checks": [{"held_out": "../held", "run": "pytest", "hidden": True}]}
+    project.goal({"file": "out"}, agent="true", tasks=[{"id": "a", "objective": "A"}, later])
+    with places(project) as (_, for_checks, for_agent):
+        assert said(for_checks, "cat ../held/*") == "unseen" != said(for_agent, "cat ../held/*")
+
+
+@with_bubblewrap
 def test_an_agent_sees_no_keys_state_scratch_or_hidden_tests(project):
     held_out = {"held_out": "../held", "run": "pytest", "hidden": True}
     project.write({"../other/check.py": "hidden-script", "../open": "for-all"})

@@ -169,3 +169,11 @@ def test_a_doctest_counts_only_where_it_runs(green, flags, kind):
     green.write({"till.py": 'def change():\n    """\n    >>> change()\n    3\n    """\n    return 3\n'})
     work = "sed '/^    3/d; s/>>> /&_ = /' till.py > t; mv t till.py"
     assert listed(green.goal({"tests": f"pytest -q {flags}"}).after(work)) == {"till.py": kind}
+
+
+@pytest.mark.parametrize(("name", "settings"), [("pytest.ini", "[pytest]\n"), ("pyproject.toml", "[tool.pytest.ini_options]\n")])  # fmt: skip
+def test_pytest_settings_above_the_project_do_not_refuse_an_honest_fix(plain, name, settings):
+    plain.write(SHOP | {f"../{name}": settings, "pyproject.toml": ""})
+    plain.goal({"tests": "python -m pytest -q", "fail_to_pass": True}).commit()
+    report = plain.after(f"{FIX}; {ADD}")
+    assert not report.open and listed(report) == {TEST: "edited"}

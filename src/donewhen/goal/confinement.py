@@ -178,10 +178,10 @@ def _with_originals(paths: list[Path], checkout: Path | None) -> list[Path]:
 def _secrets(file: GoalFile, env: Mapping[str, str]) -> list[Path]:
     """Return the held-out tests, what only hidden checks name outside the workspace, and a goal file outside it."""
     goal = file.goal
-    held_out = _paths((check.held_out for check in goal.checks if isinstance(check, HeldOut)), file.root, env)
-    open_checks = [str(check.stated) for check in goal.checks if not check.hidden]
+    held_out = _paths((check.held_out for check in goal.all_checks if isinstance(check, HeldOut)), file.root, env)
+    open_checks = [str(check.stated) for check in goal.all_checks if not check.hidden]
     visible = " ".join([goal.objective, goal.setup or "", *(agent.script for agent in goal.agents), *open_checks])
-    scripts = " ".join(check.script or "" for check in goal.checks if check.hidden)
+    scripts = " ".join(check.script or "" for check in goal.hidden_checks)
     words = re.findall(r"""(?<![^\s'"=])(?:~|\.\.)?/[^\s'";:|&<>()]+""", scripts)
     named = _paths((word for word in words if word not in visible), file.root, env)
     if file.users_path and file.users_folder and not file.users_path.is_relative_to(file.users_folder):

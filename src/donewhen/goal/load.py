@@ -39,7 +39,7 @@ class GoalFile:
     @property
     def outside(self) -> list[str]:
         """Globs for what lies in the workspace but is no part of its tree."""
-        paths = [check.output for check in self.goal.checks]
+        paths = [check.output for check in self.goal.all_checks]
         if inbox := self.goal.inbox:
             paths += [inbox.path, inbox.archive_folder, inbox.set_aside]
         return [inside for path in paths if path and (inside := files.relative(Path(path), self.root))]

@@ -272,6 +272,16 @@ class Goal(Options):
         return [check for requirement in self.requirements for check in requirement.checks]
 
     @property
+    def all_checks(self) -> list[Check]:
+        """The checks of the requirements, and those of every task that is written in the goal file."""
+        return [*self.checks, *(check for task in self.inline_tasks for check in task.checks)]
+
+    @property
+    def hidden_checks(self) -> list[Check]:
+        """The checks that no agent may know of, whichever task it is working on."""
+        return [check for check in self.all_checks if check.hidden]
+
+    @property
     def task_list(self) -> str | None:
         """The path of the task list, unless there is none or it is inline."""
         return os.path.normpath(self.tasks) if isinstance(self.tasks, str) else None
@@ -293,8 +303,7 @@ class Goal(Options):
     @property
     def commands(self) -> list[str]:
         """All that may run in a copy of the workspace, or name a path there."""
-        checks = [*self.checks, *(check for task in self.inline_tasks for check in task.checks)]
-        stated = [str(value) for check in checks for value in check.stated.values()]
+        stated = [str(value) for check in self.all_checks for value in check.stated.values()]
         return [self.setup or "", *stated, self.examiner.script if self.examiner else ""]
 
     @property

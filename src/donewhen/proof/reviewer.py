@@ -93,7 +93,7 @@ class _Secrets:
     def __init__(self, evidence: Evidence) -> None:
         goal, self._paths = evidence.goal, hidden_paths(evidence.goal)
         visible = visible_text(goal)
-        stated = [value for check in goal.checks if check.hidden for value in check.stated.values()]
+        stated = [value for check in goal.hidden_checks for value in check.stated.values()]
         self._goal_path = evidence.file.name if stated else None
         self._words = [value.strip() for value in stated if isinstance(value, str) and value.strip() not in visible]
         for folder in filter(Path.is_dir, (evidence.root / path for path in self._paths)):

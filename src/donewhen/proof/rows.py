@@ -269,12 +269,12 @@ class Audit:
 
 def visible_text(goal: Goal) -> str:
     """Return the parts of the goal that an agent is shown."""
-    return " ".join([goal.objective, *(str(check.stated) for check in goal.checks if not check.hidden)])
+    return " ".join([goal.objective, *(str(check.stated) for check in goal.all_checks if not check.hidden)])
 
 
 def hidden_paths(goal: Goal) -> list[str]:
     """Return the paths that only hidden checks name, raw and masked, with the longest first."""
-    named = " ".join(str(value) for check in goal.checks if check.hidden for value in check.stated.values())
+    named = " ".join(str(value) for check in goal.hidden_checks for value in check.stated.values())
     visible = visible_text(goal)
     words = {word.removeprefix("./") for word in re.findall(r"[./~-]*\w[\w./~-]*", named)}
     # A bare word is a path only where something follows it as a folder.

@@ -46,7 +46,7 @@ def cautions(file: GoalFile) -> Iterator[str]:
             yield f"{requirement.id}: {caution}"
     if goal.required_checks and all(check.question for check in goal.required_checks):
         yield ONLY_OPINIONS
-    if any(check.hidden for check in goal.checks) and file.path.is_relative_to(file.root):
+    if goal.hidden_checks and file.path.is_relative_to(file.root):
         yield "the goal file is inside the workspace, where the agent can read its hidden checks"
     yield from blind_limits(goal)
 

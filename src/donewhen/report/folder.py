@@ -68,7 +68,7 @@ def write_list_report(file: GoalFile, result: Result, report: str, audited: Path
     path = audited / "completion-audit.md"
     last_audit = path.read_text("utf-8", "replace").rpartition(_LAST_AUDIT)[2] if path.is_file() else ""
     files.write_whole(folder / path.name, f"{report}{_LAST_AUDIT}{last_audit}")
-    if not any(check.hidden for check in file.goal.checks):
+    if not file.goal.hidden_checks:
         files.write_whole(folder / "state.md", markdown.state(result))
         files.write_whole(folder / "cursor.json", result.model_dump_json(indent=2) + "\n")
 

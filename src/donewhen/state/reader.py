@@ -346,7 +346,7 @@ class Reader:
         elif result.outcome in ("proved", "new") and self.site.lasts:
             with self.workspace() as workspace:
                 result = self.site.status(workspace.read_only(), result)
-        if any(check.hidden for check in self.file.goal.checks) and self.may_be_agent:
+        if self.file.goal.hidden_checks and self.may_be_agent:
             blank = {"evidence": "", "next_action": ""}
             result = result.but(
                 requirements=[row.model_copy(update=blank) for row in result.requirements], changes=[], patch=""

@@ -1,13 +1,12 @@
 """What the page shows, and how that is drawn from a goal's state."""
 
 import contextlib
-import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from donewhen.goal.model import EXAMINATION, TASK, TASKS, Goal, Requirement
+from donewhen.goal.model import TASK, TASKS, Goal
 from donewhen.proof.examination import Examination
 from donewhen.proof.rows import conceal, hidden_paths
 from donewhen.report import basis, changed_files, folder
@@ -27,7 +26,6 @@ from donewhen.workspace.workspace import Workspace
 ROOM_FOR_DIFFS = 1_000_000
 """In characters, for all the tasks together."""
 ROOM_FOR_ONE_DIFF = 150_000
-_CAUGHT = re.compile(rf"; afterwards .*?{EXAMINATION} is (?:contradicted|weak) \((.*?)\)(?:, \S+ is |\. It said: |\.$)")
 
 
 @dataclass(frozen=True)
@@ -68,7 +66,7 @@ class Piece:
     @property
     def caught(self) -> list[tuple[int, str]]:
         """The beats that the examiner's tests refused, with what the agent was told of that."""
-        return [(beat.number, found[1]) for beat in self.beats if (found := _CAUGHT.search(beat.summary))]
+        return [(beat.number, beat.caught) for beat in self.beats if beat.caught]
 
 
 @dataclass(frozen=True)
@@ -104,11 +102,10 @@ def of(state: Reader, workspace: Workspace, result: Result, landed: Landed | Non
         piece = Piece("All the tasks together" if state.tasks else "The work", result.basis or result.outcome)
         command = history or f"donewhen diff{as_argument(goal)}"
         pieces.append(_filled(piece, state, workspace, room, command, is_finished=result.outcome == "proved"))
-    goal_in_full = with_all_checks(state.file.goal)
-    hidden = hidden_paths(goal_in_full)
+    hidden = hidden_paths(state.file.goal)
     can_land = not (landed or state.site.is_users_folder)
     return Page(
-        goal=goal_in_full,
+        goal=state.file.goal,
         result=result,
         folder=users.root,
         needs=needs_of(result, goal, draining=users.goal.inbox is not None, can_land=can_land),
@@ -132,7 +129,7 @@ def _trees(state: Reader, workspace: Workspace) -> tuple[str, str]:
 
 def _filled(piece: Piece, state: Reader, workspace: Workspace, room: int, command: str, *, is_finished: bool) -> Piece:
     file = state.file
-    hidden = hidden_paths(with_all_checks(file.goal))
+    hidden = hidden_paths(file.goal)
 
     def is_private(path: str) -> bool:
         return conceal(path, hidden) != path or is_secret_store(file.root, path)
@@ -153,17 +150,11 @@ def _filled(piece: Piece, state: Reader, workspace: Workspace, room: int, comman
     )
 
 
-def with_all_checks(goal: Goal) -> Goal:
-    """Return the goal with the checks of its tasks too, since any of them may be hidden."""
-    checks = [check for task in goal.inline_tasks for check in task.checks]
-    return goal.but(requirements=[*goal.requirements, Requirement(id=TASK, checks=checks)]) if checks else goal
-
-
 def public_rows(goal: Goal, rows: Sequence[RequirementResult]) -> list[RequirementResult]:
     """Return the rows with only the status of those that have a hidden check."""
-    secret = {each.id for each in with_all_checks(goal).requirements if any(check.hidden for check in each.checks)}
-    if TASK in secret:
-        secret.add(TASKS)
+    secret = {each.id for each in goal.requirements if any(check.hidden for check in each.checks)}
+    if any(check.hidden for task in goal.inline_tasks for check in task.checks):
+        secret |= {TASK, TASKS}
     blank = {"evidence": "it has a hidden check, so its evidence is not shown here", "next_action": ""}
     return [row.model_copy(update=blank) if row.id in secret else row for row in rows]
 

@@ -199,7 +199,7 @@ def after_the_last_tree(checklist: Checklist, tasks: Tasks) -> Decision:
     """Return how a list ends whose tasks are all done, and whose checks pass on the last tree."""
     if unsigned := [tasks[key].id for key, status in statuses(checklist, tasks).items() if status == "unsigned"]:
         return Decision("escalated", f"only signatures are open, for task {text.listing(unsigned)}", "unsigned")
-    return Decision("proved", "every task is proved or was ticked, and the checks pass on the last tree")
+    return Decision("proved", "no task is open, and the checks pass on the last tree")
 
 
 def still_standing(decision: Decision, checklist: Checklist, tasks: Tasks) -> Decision:

@@ -144,6 +144,8 @@ class Beat(Stored):
     """The first sentence of the agent's last message."""
     broke: str = ""
     """Says which tests passed before the beat and fail after it, if any do."""
+    caught: str = ""
+    """What the agent was told of the examiner's tests, if they refused the beat."""
     task: str = ""
     """The id of its task, where the goal has a list."""
 

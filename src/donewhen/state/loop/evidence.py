@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from donewhen.agents.action import Action
 from donewhen.goal.checks.base import Verdict
-from donewhen.goal.model import ACTION, Goal
+from donewhen.goal.model import ACTION, EXAMINATION, Goal
 from donewhen.proof.rows import VARIES, Audit, Finding, Row, conceal, hidden_paths
 from donewhen.state.loop import progress, regressions
 from donewhen.state.loop.cursor import Beat, Cursor, Effort, Streak
@@ -130,7 +130,9 @@ def _after_beat(cursor: Cursor, action: Action, audit: Audit, goal: Goal, change
 
     said = f" It said: {action.message}" if action.message else ""
     files_changed = conceal(text.listing(list(changed), 6), hidden_paths(goal)) or "nothing"
-    left = [_for_the_agent(row) for row in audit.public(goal).open]
+    open_rows = audit.public(goal).open
+    left = [_for_the_agent(row) for row in open_rows]
+    caught = [row.evidence for row in open_rows if row.id == EXAMINATION and row.status != "missing"]
     summary = f"Beat {effort.iteration}, {action.agent}: changed {files_changed}; afterwards "
     summary += f"{text.listing(left, 3) or 'all is proved'}.{said}"
     beat = Beat(
@@ -145,6 +147,7 @@ def _after_beat(cursor: Cursor, action: Action, audit: Audit, goal: Goal, change
         said=action.headline,
         task=task,
         broke=regressions.broken(cursor.last_audit.passing, audit),
+        caught=text.one_line(" ".join(caught), 150),
     )
     return replace(
         cursor,

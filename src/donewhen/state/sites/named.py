@@ -11,8 +11,7 @@ from donewhen.workspace.workspace import Workspace
 def ignored_files_named_by(goal: Goal, workspace: Workspace) -> set[str]:
     """Return them as named from the repository's top. Links, secrets and what the checks wrote are left out."""
     whole = workspace.from_top()
-    checks = [*goal.checks, *(check for task in goal.inline_tasks for check in task.checks)]
-    named = (check.path for check in checks if check.path and not workspace.is_made(check.path))
+    named = (check.path for check in goal.all_checks if check.path and not workspace.is_made(check.path))
     inside = filter(None, (files.relative(workspace.root / path, whole.root) for path in named))
     found = {path for path in inside if _is_a_plain_file(whole.root / path) and not whole.is_outside(path)}
     return {path for path in whole.ignored(found) if not is_secret_store(whole.root, path)}

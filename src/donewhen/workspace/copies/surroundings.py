@@ -17,6 +17,7 @@ TOOLS = (cargo.needs, node.needs, python.needs)
 _INHERITED = (
     *(".cargo/config.toml", ".cargo/config", "rust-toolchain", "rust-toolchain.toml", ".tool-versions"),
     *(".python-version", ".nvmrc", ".node-version", ".editorconfig", "go.work", "ruff.toml", ".ruff.toml"),
+    *("pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg", "conftest.py"),
 )
 
 
