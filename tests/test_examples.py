@@ -14,7 +14,13 @@ import yaml
 from donewhen import Goal
 from support import REPOSITORY, Patient, ended, started, until
 
-PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+PAGES = [REPOSITORY / "README.md", REPOSITORY / "CHANGELOG.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+
+
+def anchors_of(page):
+    headings = re.findall(r"(?m)^#+ (.+)", page.read_text())
+    slugs = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+    return slugs + re.findall(r'<a id="(.+?)"', page.read_text())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -25,7 +31,9 @@ def test_every_goal_in_the_docs_loads_and_every_link_leads_somewhere(page, tmp_p
             (tmp_path / "goal.yaml").write_text(block)
             (tmp_path / yaml.safe_load(block).get("workspace", ".")).mkdir(exist_ok=True)
             assert Goal.load(tmp_path / "goal.yaml").requirements
-    assert not [link for link in re.findall(r"\]\((?!http|#)([^)#]+)", content) if not (page.parent / link).exists()]
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", content):
+        target = page.parent / path if path else page
+        assert target.exists() and (not anchor or anchor in anchors_of(target)), f"{path}#{anchor}"
 
 
 def test_the_projects_own_goal_loads():
