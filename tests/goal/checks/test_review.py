@@ -30,7 +30,7 @@ def beats(project, *scripts):
         cursor = absorb(Cursor.new(goal.file.goal), goal.first, goal.file.goal)[0]
         for script in scripts:
             project.sh(script)
-            cursor = Cursor.read(cursor.dump()).started(Action("id", "a", failure=None))
+            cursor = Cursor.read(cursor.dump()).start_action(Action("id", "a", failure=None))
             known = replace(AuditOptions(), opinions=cursor.opinions, allowance=cursor.allowance)
             cursor, report = absorb(cursor, audit(goal.file, goal.workspace, goal.baseline, known), goal.file.goal)
             yield cursor, report
