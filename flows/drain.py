@@ -62,7 +62,8 @@ class _Waiting(Stored):
 
     def named_again(self, inbox: Inbox, position: Position, snapshot: Snapshot) -> tuple[Position, Snapshot]:
         """Give a snapshot of the same items the earlier id, which the agent's output may hold and a check look for."""
-        new, old = inbox.store / snapshot.id, inbox.store / self.id
+        new = inbox.store / snapshot.id
+        old = inbox.store / self.id
         files.remove(old)
         new.rename(old)
         snapshot = replace(snapshot, id=self.id, path=old / snapshot.path.relative_to(new))
@@ -70,12 +71,16 @@ class _Waiting(Stored):
 
 
 def drain(run: Run, cursor: Cursor, *, approving: bool) -> Result:
-    store, settings, root = run.state, run.file.goal.inbox, run.file.root
+    store = run.state
+    settings = run.file.goal.inbox
+    root = run.file.root
     assert settings
     if not (root / settings.path).exists():
         warn(f"the inbox {root / settings.path} does not exist")
     position = cursor.inbox.at(root / settings.path)
-    inbox, acknowledged, first = store.inbox(position, warn), 0, None
+    inbox = store.inbox(position, warn)
+    acknowledged = 0
+    first = None
     waiting = _Waiting.pop(store)
     if approving or cursor.requests.guided or _needs_a_ruling(cursor):  # then the agent has more to do
         waiting = None
@@ -155,7 +160,8 @@ def _note_stop(run: Run, snapshot: Snapshot, report: Audit, set_aside: Callable[
 
 def release(store: Store) -> int:
     """Finish or undo the open snapshot, this drain's or a crashed one's. Returns how many items had to stay."""
-    position, snapshot_id = store.cursor.inbox, store.cursor.inbox.snapshot
+    position = store.cursor.inbox
+    snapshot_id = store.cursor.inbox.snapshot
     if not snapshot_id or not store.file.root.is_dir():  # putting items back would make a workspace anew
         return 0
     if store.file.goal.inbox and not Path(position.source).parent.exists():  # the workspace has moved

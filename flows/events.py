@@ -27,7 +27,9 @@ def announce(result: Result, repo: str | None, event: str = "") -> None:
 
 def _proofs_of_the_loop(store: Store, ref: str | None) -> tuple[str, dict[str, dict[str, str | None]]]:
     """If the loop has proved the goal, return a digest of that proof, and when and where each row was proved."""
-    goal, cursor, saves = store.file.goal, store.cursor, store.find("cursor-")
+    goal = store.file.goal
+    cursor = store.cursor
+    saves = store.find("cursor-")
     # A worker proves its branch, not every ref. A drain's proof is of one snapshot.
     proves_the_same = (store.site.lasts or ref == f"donewhen/{goal.id}") and not goal.inbox
     if not (saves and proves_the_same and cursor.decision.outcome == "proved"):
@@ -43,17 +45,22 @@ def announce_regressions(store: Store, result: Result, repo: str | None, ref: st
 
     Return the result with a reason that says since when each is broken, and on which tree it was last proved.
     """
-    prefix, now = store.name(f"statuses-{files.digest(ref, 8)}-"), text.now()
+    prefix = store.name(f"statuses-{files.digest(ref, 8)}-")
+    now = text.now()
     last, parts = records.latest(store.api, prefix)
-    before, proofs, notes = parts.get("statuses", {}), parts.get("proofs", {}), []
+    before = parts.get("statuses", {})
+    proofs = parts.get("proofs", {})
+    notes = []
     loop, loops_proofs = _proofs_of_the_loop(store, ref)
     if loop != parts.get("loop", ""):  # the loop's proof is newer than the last audit
-        before, proofs = before | dict.fromkeys(loops_proofs, "proved"), proofs | loops_proofs
+        before = before | dict.fromkeys(loops_proofs, "proved")
+        proofs = proofs | loops_proofs
     for row in result.requirements:
         if row.status == "proved":
             proofs[row.id] = {"last_proved_at": now, "last_proved_tree": result.tree}
         elif proof := proofs.get(row.id):
-            since, tree = proof.setdefault("since", now), proof["last_proved_tree"][:10]
+            since = proof.setdefault("since", now)
+            tree = proof["last_proved_tree"][:10]
             at = proof["last_proved_at"]
             notes.append(f"{row.id} has been broken since {since}, and was last proved on the tree {tree} at {at}")
     told = result.but(reason="; ".join([result.reason, *notes]))

@@ -105,12 +105,14 @@ def session_beat(file: GoalFile, note: SessionFiles, session: str, said: str) ->
 
 def _action(store: Store, session: str, said: str, seconds: float) -> Action:
     """Return what the session has done since it was last sent to work."""
-    attachment, goal = store.cursor.attachment, store.file.goal
+    attachment = store.cursor.attachment
+    goal = store.file.goal
     if not attachment.agent or attachment.session not in ("", session):
         raise DonewhenError("the Prefect that this session's settings lead to has not given it the goal")
     if store.cursor.contract.meaning != goal.meaning:
         raise DonewhenError("the goal was amended after it was attached")
-    answer, blocked = Ending(None), None
+    answer = Ending(None)
+    blocked = None
     for line in said.encode().splitlines(keepends=True):  # in a conversation, a question often follows that line
         answer.hear(line)
         blocked = answer.blocked or blocked
@@ -141,7 +143,8 @@ def _back_to_the_session(run: Run, cursor: Cursor, report: Audit) -> Cursor:
 
 
 def _envelope(run: Run, cursor: Cursor, report: Audit) -> str:
-    goal, baseline = run.file.goal, run.baseline
+    goal = run.file.goal
+    baseline = run.baseline
     brief = Brief(protected_lines(goal, baseline.protected), largest=LARGEST_REASON)
     return envelope(goal, cursor.start_action(Action("", "")), report, brief)
 
@@ -156,7 +159,8 @@ def detach(store: Store) -> list[Path]:
     """Take the goal from its session. Returns the settings files that held the goal's hooks."""
     store.refuse_from_inside("detach")
     with store.held() as workspace:
-        cursor, settings = store.cursor, [Settings(store.file, agent, store.home) for agent in HOOKS]
+        cursor = store.cursor
+        settings = [Settings(store.file, agent, store.home) for agent in HOOKS]
         changed = [each.path for each in settings if each.remove()]
         if store.baseline and cursor.attachment.agent:
             cursor = with_a_sessions_changes(Run.of(store, workspace), cursor)

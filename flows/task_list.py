@@ -89,7 +89,7 @@ def _note(run: Run, key: str, record: TaskRecord) -> None:
 
 
 def _clear_guidance(run: Run) -> None:
-    """Guidance that was waiting for the next task has been heard."""
+    """Drop the guidance that was waiting for the next task, since a task has now heard it."""
     cursor = run.state.cursor
     run.state.cursor = replace(cursor, requests=replace(cursor.requests, guidance=(), guided=False))
 

@@ -169,7 +169,8 @@ class _Watch:
         observer().show(state, activity)
         self._context.claim.activity = " · ".join(filter(None, [cursor.beat_name, action.agent, activity]))
         if activity != self._activity and action.seconds - self._logged.seconds > 1:
-            self._logged, self._activity = action, activity
+            self._logged = action
+            self._activity = activity
             get_run_logger().info("%s · %s", state, activity)
             observer().log(f"{state} · {activity}")
         limit = overspent(cursor)

@@ -95,7 +95,8 @@ def agents_work(context: Context, baseline: Baseline, cursor: Cursor) -> list[st
 
 def not_to_take_in(context: Context, baseline: Baseline, cursor: Cursor) -> set[str]:
     """Return the paths that an amendment must not take in: an agent's work on what is, or may become, protected."""
-    workspace, paths = context.workspace, set(agents_work(context, baseline, cursor))
+    workspace = context.workspace
+    paths = set(agents_work(context, baseline, cursor))
     if cursor.commit and workspace.has(cursor.commit):
         worked_on = workspace.diff(baseline.commit, cursor.commit).keys() - baseline.protected.digests.keys()
         since = workspace.diff(cursor.commit, workspace.survey().whole)

@@ -117,7 +117,8 @@ def _goes_nowhere(cursor: Cursor, audit: Audit) -> Decision | None:
 
 
 def _what_else_waits(cursor: Cursor, audit: Audit) -> str:
-    action, notes = cursor.effort.action, []
+    action = cursor.effort.action
+    notes = []
     if unsigned := [row.id for row in audit.open if any(f.is_signoff for f in row.unproved)]:
         notes.append(f"; a sign-off is open for {text.listing(unsigned)}")
     if action and action.blocked:

@@ -29,7 +29,8 @@ def _run(state: Reader, command: str, result: Result) -> str | None:
     log = Log()
     with state.workspace() as workspace:
         place = confinement.for_checks(state.file, workspace, state.environment(result.iteration, "notify"))
-        place, said = place.confined(place.sandbox.showing_credentials()), workspace.scratch / "result.json"
+        place = place.confined(place.sandbox.showing_credentials())
+        said = workspace.scratch / "result.json"
         said.write_text(result.model_dump_json() + "\n", "utf-8")
         ended = process.run(process.bash(command), place, timeout=TIME_LIMIT, stdin=said, stdout=log.write)
     log.close()

@@ -107,7 +107,8 @@ def _has_own_id(file: GoalFile) -> bool:
 
 def title_of(state: Reader) -> str:
     """Return the goal's name in Prefect. It includes the project where the id alone would not tell goals apart."""
-    file, repo = state.file, text.without_credentials(state.site.repo)
+    file = state.file
+    repo = text.without_credentials(state.site.repo)
     if repo:
         return f"{file.goal.id} · {repo.rstrip('/').rpartition('/')[2]}"
     if _has_own_id(file):

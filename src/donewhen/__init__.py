@@ -11,7 +11,7 @@ __all__ = ["Goal", "NotProved", "Result"]
 
 
 def __getattr__(name: str) -> object:
-    """Imports late, so that the command can catch Ctrl-C from its first moment."""
+    """Import a public name late, so that the command can catch Ctrl-C from its first moment."""
     if name not in __all__:
         raise AttributeError(f"module 'donewhen' has no attribute {name!r}")
     return getattr(importlib.import_module("donewhen.goal.model" if name == "Goal" else "donewhen.result"), name)

@@ -38,7 +38,9 @@ class ApprovalError(DonewhenError):
     def __init__(self, message: str, cause: Cause = "", contract: str = "", key: str = "") -> None:
         """`contract` is Markdown. `key` changes with all that is to be approved."""
         super().__init__(message)
-        self.cause, self.contract, self.key = cause, contract, key
+        self.cause = cause
+        self.contract = contract
+        self.key = key
 
 
 class UnfalsifiableError(DonewhenError):

@@ -78,8 +78,11 @@ def run_agent(
     crossed.
     """
     logs = logs or prompt.parent
-    started, over_since = time.monotonic(), None
-    ending, said, idle = Ending(record), Log(), IdleClock(agent.idle, setting.place.root)
+    started = time.monotonic()
+    over_since = None
+    ending = Ending(record)
+    said = Log()
+    idle = IdleClock(agent.idle, setting.place.root)
 
     def hear(lines: bytes) -> None:
         ending.hear(lines)
@@ -115,8 +118,11 @@ def run_agent(
             return session.trouble.cause
         return _IDLE if idle.has_run_out() else None
 
-    out, err = Log(logs / "stdout.log"), Log(logs / "stderr.log")
-    lines, error_lines, ended = Lines(session.read, session.longest_line), Lines(session.read_stderr), None
+    out = Log(logs / "stdout.log")
+    err = Log(logs / "stderr.log")
+    lines = Lines(session.read, session.longest_line)
+    error_lines = Lines(session.read_stderr)
+    ended = None
     try:
         with contextlib.closing(out), contextlib.closing(err):
             ended = process.run(
@@ -142,7 +148,8 @@ def run_agent(
         watch(so_far(), session.activity)
 
     session.look_for_refused_write(f"{last_message}\n{stderr}")
-    failure, remedy = session.failure, action.remedy
+    failure = session.failure
+    remedy = action.remedy
     if ended.stopped == _IDLE:
         failure = f"it was stopped as idle: {_IDLE} for {text.duration(agent.idle or 0)}"
         remedy = "Do not wait for a command that asks for input or never ends. Give a slow one a time limit."

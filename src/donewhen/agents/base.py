@@ -14,7 +14,8 @@ from donewhen.system.output import Sink
 from donewhen.system.place import Place
 from donewhen.value import Value
 
-FIRST_WAIT, LONGEST_WAIT = 2, 300
+FIRST_WAIT = 2
+LONGEST_WAIT = 300
 
 
 class Usage(Value):

@@ -47,7 +47,9 @@ class Consultations:
 
     def __init__(self, allowance: Allowance, show: Callable[[str], None] = lambda activity: None) -> None:
         self.usage = Usage()
-        self._allowance, self._show, self._began = allowance, show, time.monotonic()
+        self._allowance = allowance
+        self._show = show
+        self._began = time.monotonic()
 
     @property
     def _seconds_left(self) -> float:
@@ -87,7 +89,10 @@ class Consultations:
         return reply
 
     def _ask_once(self, agent: Agent, place: Place, prompt: str, desk: Path, read_only: bool, seconds: float) -> Reply:
-        envelope, usage, before, heard = desk / "prompt.md", desk / "usage.json", self.usage, bytearray()
+        envelope = desk / "prompt.md"
+        usage = desk / "usage.json"
+        before = self.usage
+        heard = bytearray()
 
         def hear(lines: bytes) -> None:
             heard[:] = (heard + lines)[-LONGEST_ANSWER:]
@@ -104,7 +109,13 @@ class Consultations:
         cost_left = self._allowance.cost and self._allowance.cost - (before.cost_usd or 0)
         # A preset lets its agent into the git folders and the snapshot's, which here is the desk.
         setting = Setting(
-            place, usage, [] if read_only else [desk], None if read_only else desk, hear, cost_left, read_only
+            place=place,
+            usage_file=usage,
+            git_folders=[] if read_only else [desk],
+            snapshot=None if read_only else desk,
+            hear=hear,
+            cost_left=cost_left,
+            read_only=read_only,
         )
         action = Action(uuid.uuid4().hex, text.one_line(agent.label))
         action = run_agent(agent, action, envelope, setting, time_left=seconds, watch=watch)

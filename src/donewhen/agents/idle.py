@@ -8,7 +8,8 @@ from pathlib import Path
 
 class IdleClock:
     def __init__(self, limit: float | None, folder: Path) -> None:
-        self._limit, self._folder = limit, folder
+        self._limit = limit
+        self._folder = folder
         self._last_active = time.monotonic()
 
     def reset(self) -> None:

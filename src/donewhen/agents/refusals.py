@@ -16,7 +16,11 @@ _NO_CREDIT = re.compile(
 )
 _NO_CONNECTION = re.compile("Connection error|Cannot connect to API|fetch failed|Request timed out|terminated")
 
-BAD_LOGIN, NO_CREDIT, NO_MODEL, RATE_LIMITED, OVERLOADED = 401, 402, 404, 429, 503
+BAD_LOGIN = 401
+NO_CREDIT = 402
+NO_MODEL = 404
+RATE_LIMITED = 429
+OVERLOADED = 503
 
 
 def refusal(status: int, message: str, until: float | None = None) -> Trouble | None:
@@ -43,7 +47,7 @@ def of_api_error(message: str, status: int = 0, body: str = "") -> Trouble | Non
 
 
 def of_retried_error(message: str) -> Trouble | None:
-    """Like `of_api_error`, for an error that the CLI thinks worth a retry. With no status, the CLI is believed."""
+    """Return the trouble in an error that the CLI thinks worth a retry. With no status, the CLI is believed."""
     if (why := of_api_error(message)) or _LEADING_STATUS.match(message):
         return why
     return Trouble("wait", f"its server turned the request down for now ({text.one_line(message)})", _reset(message))

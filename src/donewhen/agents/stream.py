@@ -15,7 +15,8 @@ from donewhen.system import process, text
 from donewhen.system.output import Lines
 
 # Seconds that a CLI may spend on its own retries. Stopping it forgets the conversation, so work buys it more.
-PATIENCE, PATIENCE_AT_WORK = 10, 60
+PATIENCE = 10
+PATIENCE_AT_WORK = 60
 
 
 @dataclass
@@ -128,7 +129,7 @@ class EventSession(Session):
             self.trouble = replace(why, until=time.time() + delay) if delay > patience else why
 
     def wait_to_retry(self, why: Trouble) -> None:
-        """Like `retrying`, for a CLI that names no delay: its wait counts as it passes, until `waiting` is cleared."""
+        """Note a retry by a CLI that names no delay. Its wait counts as it passes, until `waiting` is cleared."""
         self.waiting = True
         self.retrying(why)
 

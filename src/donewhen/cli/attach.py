@@ -33,7 +33,9 @@ def attach(
     """Gate the agent's next session: each time it would stop is a beat."""
     if agent not in HOOKS:
         raise UsageError(f"`{agent}` is not an agent with hooks. {suggestion(agent, HOOKS)}")
-    file, terminal, out = load(goal), Terminal(), console(stderr=False)
+    file = load(goal)
+    terminal = Terminal()
+    out = console(stderr=False)
     if not site_of(file).is_users_folder:
         raise UsageError("this goal works in a checkout of its own. `donewhen reset` it before you attach it")
     if file.goal.tasks:

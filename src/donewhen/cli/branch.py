@@ -55,7 +55,7 @@ def with_a_checkout(file: GoalFile, terminal: Terminal) -> Iterator[None]:
 
 
 def _refuse_if_run_in_place(state: Reader) -> None:
-    """A new state must be no way round the goal's baseline and its budget."""
+    """Refuse a goal that has run in the user's folder, since new state would be a way round its budget."""
     if state.exists:
         raise UsageError("this goal has run in your own folder. Go on without --branch, or `donewhen reset` it")
 

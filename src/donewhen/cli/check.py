@@ -16,7 +16,8 @@ def check(goal: GoalPath = GOAL, /) -> None:
     file = load(goal)
     with look_at(file.root, file.outside) as workspace:
         tree = workspace.survey()
-        protection, big = protect(file, workspace, tree), oversized(workspace, tree, file.goal.share)
+        protection = protect(file, workspace, tree)
+        big = oversized(workspace, tree, file.goal.share)
     print_markdown(console(stderr=False), contract(file, protection))
     if big:
         advice = "Each copy would hold over 1 GB of ignored data. If the checks only read it, add"

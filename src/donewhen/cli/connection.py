@@ -20,7 +20,10 @@ if TYPE_CHECKING:
 
 @contextlib.contextmanager
 def connected(*, verbose: bool = False, lasting: bool = False, session: Path | None = None) -> Iterator["Server"]:
-    """A `lasting` embedded server has the UI. One for a `session`, which is a goal's home, outlives this process."""
+    """Connect to the configured server, or to an embedded one.
+
+    A `lasting` embedded server has the UI. One for a `session`, which is a goal's home, outlives this process.
+    """
 
     def launch() -> Launched:
         return keeper.for_the_session(session) if session else for_this_process(lasting=lasting)

@@ -139,9 +139,11 @@ def restore(
             state = _at_hand(store, workspace, is_for_a_beat=beat is not None)
             history = History(state, workspace)
             if beat is not None:
-                target, what = history.after(beat), f"the tree after beat {beat}" if beat else "the baseline"
+                target = history.after(beat)
+                what = f"the tree after beat {beat}" if beat else "the baseline"
             elif kept in history.kept:
-                target, what = history.kept[kept], f"the kept tree {kept}"
+                target = history.kept[kept]
+                what = f"the kept tree {kept}"
             else:
                 raise UsageError(f"no restore has kept a tree {kept}")
             paths = history.restoration(workspace.survey().whole, target, kept).paths

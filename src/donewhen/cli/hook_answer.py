@@ -19,7 +19,10 @@ from donewhen.system.cancel import Interrupted
 
 
 def judge(goal: Path, note: SessionFiles, event: dict[str, Any]) -> dict[str, str]:
-    """Only a retry blocks. However else it ends, the agent may stop, and the hook stands aside from then on."""
+    """End a beat, and return the hook's answer.
+
+    Only a retry blocks. However else it ends, the agent may stop, and the hook stands aside from then on.
+    """
     said = next((event[hooks.said] for hooks in HOOKS.values() if event.get(hooks.said)), "")
     try:
         os.chdir(goal.parent)  # Prefect reads settings from the current folder, which follows the agent's `cd`
@@ -45,7 +48,7 @@ def judge(goal: Path, note: SessionFiles, event: dict[str, Any]) -> dict[str, st
 
 
 def _verdict(result: Result) -> str:
-    """With no evidence, since the agent can read its transcript, and a check may be hidden."""
+    """Return the outcome without its evidence, since the agent can read its transcript and a check may be hidden."""
     verdict = f"{result.goal} · {result.outcome}: {text.one_line(result.reason, 1000)} ({spending(result)})"
     if result.outcome == "proved":
         return verdict

@@ -54,7 +54,10 @@ limits:
 
 
 def _quoted(words: str) -> str:
-    """As a YAML scalar, bare if it can be: a test script may run Prettier, and projects differ on the kind of quote."""
+    """Return the words as a YAML scalar, which is bare if it can be.
+
+    A test script may run Prettier, and projects differ on the kind of quote.
+    """
     starts_as_text = re.match(r"[^\W\d_]|[/^]|\.[\w.]*/", words) and words.lower() not in _YAML_WORDS
     if starts_as_text and words.isprintable() and not re.search(r": | #|[: ]$", words):
         return words
@@ -62,14 +65,14 @@ def _quoted(words: str) -> str:
 
 
 def _objective(words: str) -> str:
-    """A block needs no quotes, and an objective often holds a colon."""
+    """Return the objective as YAML. It often holds a colon, so it is a block, which needs no quotes."""
     if _quoted(words) != words and words.isprintable() and words == words.strip():
         return f"|-\n  {words}"
     return _quoted(words)
 
 
 def _id(objective: str) -> str:
-    """The digest tells apart objectives that start alike, or that have no Latin letters."""
+    """Return an id for a goal. Its digest tells apart objectives that start alike, or have no Latin letters."""
     latin = unicodedata.normalize("NFKD", objective).encode("ascii", "ignore").decode()
     words = re.findall(r"[a-z0-9]{1,20}", latin.lower())[:5] or ["goal"]
     return "-".join([*words, files.digest(objective, 6)])
@@ -97,7 +100,8 @@ def _red(suite: FoundSuite) -> list[str]:
 
 
 def _what_it_saw(suite: FoundSuite) -> list[str]:
-    verdict, command = suite.verdict, f"`{suite.check.tests}`"
+    verdict = suite.verdict
+    command = f"`{suite.check.tests}`"
     if suite.is_unreadable:
         return [f"{command} passes, but gives no report of its tests, so only its exit code is judged."]
     ending = [f"  {text.head(line, 200)}" for line in verdict.detail.splitlines() if line.strip()][-10:]
@@ -151,7 +155,7 @@ def goal_text(
     planned: Sequence[str] = (),
     examiner: str | None = None,
 ) -> str:
-    """A commented goal file. Each requirement is YAML already."""
+    """Return the text of a commented goal file. Each requirement is YAML already."""
     listed = "".join(f"\n  - {name}" if name in PRESETS else f"\n  - run: {_quoted(name)}" for name in agents)
     words = _objective(objective)
     if "\n" in objective and re.sub(r"[\n\t]", "", objective).isprintable():

@@ -30,7 +30,8 @@ def conclude(site: Site, goal: Path, json: bool, work: Callable[[Terminal], tupl
 
     A command that runs the loop gives `run`, the verb that goes on with it.
     """
-    file, terminal = site.file, Terminal()
+    file = site.file
+    terminal = Terminal()
     set_observer(terminal)
     try:
         result, code = work(terminal)
@@ -41,7 +42,8 @@ def conclude(site: Site, goal: Path, json: bool, work: Callable[[Terminal], tupl
             goal=file.goal.id, outcome="error", reason="", acknowledged=0 if file.goal.inbox else None
         )
         if isinstance(error, Interrupted):
-            result, code = so_far.but(outcome="interrupted", reason="it was interrupted", cause=""), error.code
+            result = so_far.but(outcome="interrupted", reason="it was interrupted", cause="")
+            code = error.code
         else:
             known = error if isinstance(error, DonewhenError) else DonewhenError("")
             result = so_far.but(outcome=known.outcome, reason=explain(error), cause=known.cause)

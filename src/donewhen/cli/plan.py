@@ -44,13 +44,16 @@ def plan(
     ] = None,
 ) -> int:
     """Have an agent draft the goal and its tests, and see them fail."""
-    root, words, ladder = Path.cwd(), new_goal.read_objective(objective), agent or new_goal.installed_agents()
+    root = Path.cwd()
+    words = new_goal.read_objective(objective)
+    ladder = agent or new_goal.installed_agents()
     if not ladder or not all(name.strip() for name in ladder):
         raise UsageError(f"no agent was found. Install one of {', '.join(PRESETS)}, or give --agent COMMAND")
     goal = _goal_path(root, hold_out, output)
     held = goal.parent / HELD_OUT if hold_out else None
     agents = [PRESETS[name].model_validate({"use": name}) if name in PRESETS else Custom(run=name) for name in ladder]
-    terminal, out = Terminal(), console(stderr=False)
+    terminal = Terminal()
+    out = console(stderr=False)
     set_observer(terminal)
     with scratch_folder() as scratch:
         planner = Planner(words, root, agents, held, scratch, tokens or Limits().tokens)
@@ -89,7 +92,8 @@ def plan(
 def _goal_path(root: Path, hold_out: Path | None, output: Path | None) -> Path:
     goal = output or GOAL
     if hold_out:
-        folder, repository = hold_out.expanduser().resolve(), Repository.around(root)
+        folder = hold_out.expanduser().resolve()
+        repository = Repository.around(root)
         in_the_repository = repository and repository.top != Path.home() and folder.is_relative_to(repository.top)
         if folder.is_relative_to(root) or in_the_repository:
             raise UsageError(f"{hold_out} is inside the project, where the agent would read it. Name a folder outside")
@@ -112,7 +116,8 @@ def _requirements(good: Plan, found: FoundSuite | None) -> list[str]:
 def _yaml(requirement: Requirement) -> str:
     data = requirement.model_dump(mode="json", exclude_defaults=True, by_alias=True)
     data["checks"] = [check.stated for check in requirement.checks]
-    yaml, stream = YAML(), io.StringIO()
+    yaml = YAML()
+    stream = io.StringIO()
     yaml.width = 100_000
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.dump([data], stream)
@@ -120,7 +125,7 @@ def _yaml(requirement: Requirement) -> str:
 
 
 def _account(good: Plan, found: FoundSuite | None, goal: Path) -> Iterator[str]:
-    """Each requirement, with how its tests fail today."""
+    """Yield a line for each requirement, with how its tests fail today."""
     for requirement in filter(None, [*good.drafted, good.suite, good.held_out]):
         row = good.rows[requirement.id]
         heading = ": ".join(filter(None, [requirement.id, text.one_line(requirement.description, 1000)]))
@@ -146,7 +151,8 @@ def _account(good: Plan, found: FoundSuite | None, goal: Path) -> Iterator[str]:
 
 
 def _today(finding: Finding) -> list[str]:
-    report, suite = finding.verdict.report, finding.check and finding.check.suite
+    report = finding.verdict.report
+    suite = finding.check and finding.check.suite
     if not report or finding.verdict.passed:
         return [finding.verdict.evidence]
     own = report.only(suite.cases if suite else None)

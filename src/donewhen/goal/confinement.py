@@ -60,7 +60,8 @@ def without_a_goal(workspace: Workspace, env: Mapping[str, str]) -> Place:
         return Place(workspace.root, env, workspace.sandbox)
     if not best_kind():
         return Place(workspace.root, env, Sandbox())
-    root, top = workspace.root, project_folders.project_top(workspace)
+    root = workspace.root
+    top = project_folders.project_top(workspace)
     sandbox = _keeping_donewhen_apart(workspace, top, env).writing(
         *map(Path, ("/tmp", "/dev/shm", tempfile.gettempdir(), env.get("TMPDIR") or "/tmp")),
         *usual.caches(env),
@@ -91,7 +92,8 @@ def for_checks(file: GoalFile, workspace: Workspace, env: Mapping[str, str]) -> 
         if file.goal.sandbox == "required":
             raise DonewhenError(f"the goal requires a sandbox, and none works here. To get one, {_GET_BUBBLEWRAP}")
         return Place(workspace.root, env, Sandbox())
-    place, chosen = without_a_goal(workspace, env), _chosen(file.goal)
+    place = without_a_goal(workspace, env)
+    chosen = _chosen(file.goal)
     writable = _paths(chosen.write, file.root, env)
     usual.make_folders(*writable)
     sandbox = place.sandbox.writing(*writable).passing(*chosen.env)

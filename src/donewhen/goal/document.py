@@ -67,7 +67,7 @@ def read(path: Path, validate: Callable[[dict[str, Any]], T]) -> T:
 
 
 def _way_to_get(path: Path) -> str:
-    """An agent's `git clean` may have taken it."""
+    """Say how to get a missing goal file back, since an agent's `git clean` may have taken it."""
     with contextlib.suppress(DonewhenError):
         git = Git(path.parent)
         for ref in git(
@@ -103,7 +103,7 @@ def _value(path: Path, node: Node, count: Counter[str]) -> Any:
 
 
 def _is_cut(node: Node) -> bool:
-    """As in `contains: Fixes #123`."""
+    """Tell whether a comment has cut a value short, as in `contains: Fixes #123`."""
     is_plain = isinstance(node, ScalarNode) and node.value and not node.style
     return bool(is_plain and re.compile(r" #[^\s#]").match(node.end_mark.buffer, node.end_mark.pointer))
 

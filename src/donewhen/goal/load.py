@@ -46,6 +46,6 @@ class GoalFile:
 
 
 def load(path: Path, folder: Path | None = None) -> GoalFile:
-    """`folder` is what `workspace` is relative to, if not the file's own."""
+    """Read a goal file. `folder` is what `workspace` is relative to, if not the file's own."""
     goal = Goal.load(path, folder)
     return GoalFile(goal, path.parent.resolve() / path.name, ((folder or path.parent) / goal.workspace).resolve())

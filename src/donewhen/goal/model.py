@@ -21,7 +21,9 @@ from donewhen.system import files
 
 FORMAT = 1
 MOST_REQUIREMENTS = 1000
-ACTION, PROTECTED_FILES, EXAMINATION = "action", "protected-files", "examination"
+ACTION = "action"
+PROTECTED_FILES = "protected-files"
+EXAMINATION = "examination"
 TASK, TASKS = "task", "tasks"
 """The rows that a goal with a task list gets: for the task at hand, and for the others."""
 NO_TEST_STATEMENT = "No test can show this change, and I have read it"
@@ -249,7 +251,8 @@ class Goal(Options):
             raise OptionError("a goal works through either a task list or an inbox. Remove one", "tasks")
         if self.examiner and not self.test_checks:
             raise OptionError("its tests run with the command of a required `tests` check. Add one", "examiner")
-        seen, reserved = set[str](), [ACTION, PROTECTED_FILES]
+        seen = set[str]()
+        reserved = [ACTION, PROTECTED_FILES]
         reserved += [TASK, TASKS] if self.tasks else []
         reserved += [EXAMINATION] if self.examiner else []
         for n, requirement in enumerate(self.requirements):

@@ -46,7 +46,8 @@ def approve(
     if written or report.tree.whole != before.whole or baseline.compare(workspace, report.tree).drift:
         baseline = replace(Baseline.take(file, workspace, report.tree, written), stamps=baseline.stamps)
     baseline = with_collected_files(baseline, workspace, report.tree, _reports(report))
-    tests, failed = {}, []
+    tests = {}
+    failed = []
     for check, verdict in ((finding.check, finding.verdict) for finding in report.findings if finding.check):
         if check.suite and (listed := KnownTests.shown_by(verdict, baseline.protected.has_tests)) is not None:
             tests[check.suite.key] = listed.masked()
@@ -114,7 +115,8 @@ def _amended(
     file: GoalFile, workspace: Workspace, old: Baseline, tree: Tree, agents: Collection[str], exempt: Iterable[str]
 ) -> Baseline:
     """Return the baseline with a person's changes to protected paths. All other work still counts as changed."""
-    diff, now = workspace.diff(old.commit, tree.whole), protect(file, workspace, tree, exempt)
+    diff = workspace.diff(old.commit, tree.whole)
+    now = protect(file, workspace, tree, exempt)
     now = replace(now, collected=old.protected.collected, submodules=old.protected.submodules)
     told_by_runners = [path for path in old.protected.digests if now.is_known_from_a_runner(path)]
     now = now.also(file.root, filter(now.kind, told_by_runners))
@@ -166,10 +168,12 @@ def _checked_out(workspace: Workspace, commit: str) -> Iterator[Path]:
 
 def from_revision(file: GoalFile, workspace: Workspace, revision: str) -> Baseline:
     """Return a baseline that is the merge base with `revision`, as git would check it out."""
-    commit, tree = workspace.merge_base(revision), workspace.survey()
+    commit = workspace.merge_base(revision)
+    tree = workspace.survey()
     paths = workspace.files(commit)
     with _checked_out(workspace, commit) as root:
-        protected, rules = Protection.take(file, root, paths), ignore.ignore_rules(workspace, root, paths)
+        protected = Protection.take(file, root, paths)
+        rules = ignore.ignore_rules(workspace, root, paths)
     # No commit holds what its own rules ignore, so the goal's `protect` can only take those files as they stand.
     ignored = ignore.ignored_by(rules, workspace.repository.prefix)
     as_they_stand = [

@@ -162,12 +162,18 @@ def _check_a_steady_tree(
 
 
 def _check_once(file: GoalFile, context: CheckContext, baseline: Baseline | None, known: AuditOptions) -> _Round:
-    workspace, tree = context.workspace, context.tree
+    workspace = context.workspace
+    tree = context.tree
     workspace.drop_bytecode(tree)
-    if baseline:
-        start = Evidence(file, workspace, tree, baseline, True, baseline.compare(workspace, tree), {})
-    else:
-        start = Evidence(file, workspace, tree, Baseline(tree.whole, Protection()), False, Comparison(), {})
+    start = Evidence(
+        file=file,
+        workspace=workspace,
+        tree=tree,
+        baseline=baseline or Baseline(tree.whole, Protection()),
+        has_baseline=baseline is not None,
+        comparison=baseline.compare(workspace, tree) if baseline else Comparison(),
+        verdicts={},
+    )
     rows = [
         known.gate(requirement.id, functools.partial(_row, requirement, file.goal, context, known))
         for requirement in file.goal.requirements
@@ -178,7 +184,8 @@ def _check_once(file: GoalFile, context: CheckContext, baseline: Baseline | None
 
 def _moved(checked: _Round) -> dict[str, str]:
     """Return the paths of the tree that changed while the checks ran, with git's letter for how."""
-    before, after = checked.context.tree, checked.tree_after
+    before = checked.context.tree
+    after = checked.tree_after
     if before.whole == after.whole:
         return {}
     diff = checked.context.workspace.diff(before.whole, after.whole)

@@ -39,14 +39,17 @@ def discarded_work(evidence: Evidence, reported: Collection[str]) -> Finding | N
 
 
 def _is_discarded(path: str, evidence: Evidence) -> bool:
-    workspace, baseline = evidence.workspace, evidence.baseline
-    theirs, now = _lines(evidence.old.content(path)), _lines(evidence.now.content(path))
+    workspace = evidence.workspace
+    baseline = evidence.baseline
+    theirs = _lines(evidence.old.content(path))
+    now = _lines(evidence.now.content(path))
     if baseline.uncommitted[path] == "A":  # git had no version of it, so any rewrite is an edit
         return evidence.diff[path] == "D" and not _has_moved(theirs, evidence)
     committed = _lines(read_in_clear(workspace, baseline.head, path) or b"")
     if baseline.uncommitted[path] == "D":
         return now == committed
-    added, removed = theirs - committed, committed - theirs
+    added = theirs - committed
+    removed = committed - theirs
     if evidence.diff[path] == "D":
         return not _has_moved(added or theirs, evidence)
     if not (added or removed):  # they changed only its mode, its blanks or the order of its lines

@@ -9,7 +9,8 @@ _SUFFIXES = (".md", ".markdown", ".txt", ".rst", ".json", ".yaml", ".yml")
 
 def bring_documents(copy: Copy, evidence: Evidence, *, with_the_work: bool) -> None:
     """Write each document as it was approved. One that an action has made is brought only `with_the_work`."""
-    workspace, objective = evidence.workspace, evidence.goal.objective
+    workspace = evidence.workspace
+    objective = evidence.goal.objective
     ignored = IgnoredFiles(workspace)
     for path in workspace.walk(entry for entry in evidence.tree.ignored if entry in objective):
         if path.endswith(_SUFFIXES) and path in objective:

@@ -50,7 +50,8 @@ def gather(start: Evidence, verdicts: Mapping[str, Verdict], ever_failed: Collec
     tests: dict[str, KnownTests | CopyError] = {}
     reports = []
     for check in start.goal.checks:
-        verdict, suite = verdicts[check.key], check.suite
+        verdict = verdicts[check.key]
+        suite = check.suite
         if not (suite and verdict.report):
             continue
         reports.append(verdict.report)

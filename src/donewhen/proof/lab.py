@@ -107,7 +107,9 @@ class Lab:
     ) -> None:
         self.announce = announce
         """Tells whoever is watching which trial is under way."""
-        self._goal, self._context, self._baseline_commit = goal, context, baseline_commit
+        self._goal = goal
+        self._context = context
+        self._baseline_commit = baseline_commit
         self._verdicts: dict[tuple[Variant, Selection | None, str], Verdict] = {}
         self._faults: dict[Variant, CopyError] = {}
         self._last: dict[Variant, LabCopy] = {}
@@ -160,7 +162,8 @@ class Lab:
     def _made(self, variant: Variant) -> Iterator[LabCopy]:
         if variant in self._faults:
             raise self._faults[variant]
-        goal, context = self._goal, self._context
+        goal = self._goal
+        context = self._context
         with copy_of(
             context.workspace,
             context.tree,

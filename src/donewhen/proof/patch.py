@@ -20,7 +20,8 @@ def patch(workspace: Workspace, commit: str, paths: Iterable[str]) -> str:
             if (workspace.root / path).is_dir():
                 diffs.append(f"{path} is a folder, so no diff is shown\n")
                 continue
-            old, new = submodules.read(workspace, commit, path), workspace.read(None, path)
+            old = submodules.read(workspace, commit, path)
+            new = workspace.read(None, path)
             diffs.append(_file_diff(path, old, new, Path(folder)))
     return text.safe("".join(diffs))
 

@@ -49,7 +49,9 @@ class _Answer(BaseModel, defer_build=True):
 
 def ask_reviewer(question: Question, evidence: Evidence, lab: Lab, consultations: Consultations) -> Opinion:
     """Return the reviewer's answer. It works in a copy that lacks whatever would tell of a hidden check."""
-    agent, workspace, secrets = question.agent, evidence.workspace, _Secrets(evidence)
+    agent = question.agent
+    workspace = evidence.workspace
+    secrets = _Secrets(evidence)
     prompt = templates.render(
         __package__, "review.md.j2", objective=evidence.goal.objective, question=question, change=shown_change(evidence)
     )
@@ -91,7 +93,8 @@ class _Secrets:
     """The paths and words that would tell of a hidden check. Source that such a check names must still be reviewed."""
 
     def __init__(self, evidence: Evidence) -> None:
-        goal, self._paths = evidence.goal, hidden_paths(evidence.goal)
+        goal = evidence.goal
+        self._paths = hidden_paths(evidence.goal)
         visible = visible_text(goal)
         stated = [value for check in goal.hidden_checks for value in check.stated.values()]
         self._goal_path = evidence.file.name if stated else None

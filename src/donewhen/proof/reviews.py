@@ -58,7 +58,8 @@ class Reviews:
         return as_verdict(opinion)
 
     def _opinion(self, check: Check) -> Opinion:
-        agent, workspace = check.reviewer(self._evidence.goal.agents), self._evidence.workspace
+        agent = check.reviewer(self._evidence.goal.agents)
+        workspace = self._evidence.workspace
         if not (agent and self._consultations):
             raise NoOpinion("it was not asked in this audit")
         tree = workspace.survey().id

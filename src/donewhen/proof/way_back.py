@@ -11,8 +11,10 @@ from donewhen.system import files
 
 def way_back(path: str, evidence: Evidence) -> str:
     """Return the command that undoes the change to a protected path, or a comment that says what to do."""
-    protected, quoted = evidence.protected, shlex.quote(path)
-    kind, digest = protected.kind(path), protected.digests.get(path)
+    protected = evidence.protected
+    quoted = shlex.quote(path)
+    kind = protected.kind(path)
+    digest = protected.digests.get(path)
     if kind not in (None, "section") and digest is None:
         return f"rm -- {quoted}"
     git, commit, name = _git_for(path, evidence)

@@ -19,7 +19,8 @@ def as_json(beat: Beat) -> dict[str, object]:
 
 
 def heading(beat: Beat) -> str:
-    agent, tokens = beat.agent or "no agent", text.spent(beat.usage.tokens)
+    agent = beat.agent or "no agent"
+    tokens = text.spent(beat.usage.tokens)
     return f"beat {beat.number} · {agent} · {text.duration(beat.seconds)} · {tokens}"
 
 

@@ -5,7 +5,7 @@ from rich.text import Text
 
 
 def console(*, stderr: bool) -> Console:
-    """It takes no markup, so whatever is printed stays text."""
+    """Return a console that takes no markup, so that whatever is printed stays text."""
     made = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
     made.soft_wrap = not made.is_terminal
     return made

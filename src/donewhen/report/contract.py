@@ -18,7 +18,7 @@ _EXAMINER = (
 
 
 def protected_lines(goal: Goal, protection: Protection) -> list[str]:
-    """What is protected, in words for a person or an agent."""
+    """Say what is protected, in words for a person or an agent."""
     kinds = {path: protection.kind(path) for path in protection.digests if not protection.match_protect(path)}
     tests, sections = ([path for path in kinds if kinds[path] == kind] for kind in ("test", "section"))
     whole = [path for path in kinds if kinds[path] in ("whole", "settings")]
@@ -52,7 +52,7 @@ def cautions(file: GoalFile) -> Iterator[str]:
 
 
 def blind_limits(goal: Goal) -> Iterator[str]:
-    """The limits that an agent cannot report on."""
+    """Yield a caution for each agent that cannot report on a limit."""
     for agent in goal.agents:
         limits = [name for name in ("tokens", "cost") if getattr(goal.limits, name) and name not in agent.reports]
         if limits and agent.reports:
@@ -83,7 +83,8 @@ def _tasks(file: GoalFile) -> list[str]:
 
 def contract(file: GoalFile, protection: Protection, untracked: Sequence[str] = ()) -> str:
     """Return the contract as Markdown. `untracked` are the user's files that will go on the goal's branch."""
-    goal, limits = file.goal, file.goal.limits
+    goal = file.goal
+    limits = file.goal.limits
     lines = [
         f"## The contract for {escaped(goal.id)}",
         "",
@@ -139,7 +140,7 @@ def contract(file: GoalFile, protection: Protection, untracked: Sequence[str] = 
 
 
 def prose(words: str) -> str:
-    """Escaped, but for what stands between backticks."""
+    """Return the words escaped for Markdown, except for what stands between backticks."""
     parts = words.split("`")
     if len(parts) % 2 == 0 or not all(part.strip() for part in parts[1:-1]):
         return escaped(words)

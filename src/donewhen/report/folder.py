@@ -24,7 +24,7 @@ CHANGED_FILES = "changed-files.txt"
 
 
 def made(file: GoalFile, *below: str) -> Path:
-    """The folder, made anew if an agent has removed it. The workspace itself is never made anew."""
+    """Return the folder, and make it anew if an agent has removed it. The workspace itself is never made anew."""
     folder = root = file.lists_root or file.root
     for name in (*file.reports.relative_to(root).parts, *below):
         folder /= name
@@ -46,7 +46,8 @@ def public_result(file: GoalFile, result: Result, audit: Audit) -> Result:
 
 
 def write_reports(file: GoalFile, result: Result, audit: Audit, beats: Sequence[Beat], *, with_cursor: bool) -> None:
-    folder, result = made(file), public_result(file, result, audit)
+    folder = made(file)
+    result = public_result(file, result, audit)
     report = markdown.audit_report(file.goal, result, audit.public(file.goal), beats)
     files.write_whole(folder / "completion-audit.md", report)
     files.write_whole(folder / "state.md", markdown.state(result))

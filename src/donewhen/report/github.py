@@ -44,7 +44,7 @@ class _InertStream(io.BufferedIOBase):
 
 
 def make_output_inert() -> None:
-    """From now on, nothing that this process prints is a command, but for what `issue` is given."""
+    """Keep all that this process prints from being a workflow command, except what `issue` is given."""
     sys.stdout = io.TextIOWrapper(_InertStream(sys.stdout.buffer), "utf-8", "replace", write_through=True)
     sys.stderr = io.TextIOWrapper(_InertStream(sys.stderr.buffer), "utf-8", "replace", write_through=True)
 

@@ -144,7 +144,8 @@ def evidence(row: Row) -> list[str]:
 
 
 def _finding(finding: Finding) -> list[str]:
-    verdict, check = finding.verdict, finding.check
+    verdict = finding.verdict
+    check = finding.check
     exited = f", exit code {verdict.exit_code}" if check and check.script else ""
     what = f"{code(check.describe())}{exited}: " if check else ""
     line = f"- {what}**{verdict.status}**. {escaped(finding.evidence)}"

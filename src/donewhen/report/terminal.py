@@ -154,7 +154,8 @@ def _print_tasks(out: Console, result: Result) -> None:
     """List the tasks. Of those that need nobody, a long list shows only the first few."""
     if result.tasks:
         out.print("\n  tasks")
-    shown, width = Counter[str](), min(max((len(task.id) for task in result.tasks), default=0), 12)
+    shown = Counter[str]()
+    width = min(max((len(task.id) for task in result.tasks), default=0), 12)
     for task in result.tasks:
         shown[task.status] += 1
         if shown[task.status] > 15 and task.status not in ("stopped", "unsigned"):
@@ -185,7 +186,7 @@ def _hanging(head: Text, rest: Text) -> Table:
 
 
 def print_result(out: Console, result: Result) -> None:
-    """One line for each requirement, with detail only for the open ones."""
+    """Print one line for each requirement, with detail only for the open ones."""
     out.print(f"\n  task {text.one_line(result.task)}" if result.task else "")
     width = max((len(row.id) for row in result.requirements), default=0)
     for row in result.requirements:

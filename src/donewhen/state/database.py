@@ -28,7 +28,7 @@ class Database:
 
     @classmethod
     def found(cls) -> "Database | None":
-        """None if Prefect's settings may lead anywhere else, which only Prefect can tell."""
+        """Return the embedded server's database, or None if Prefect's settings may lead anywhere else."""
         database = cls(Path(os.environ.get("PREFECT_HOME") or "~/.prefect").expanduser().resolve())
         try:
             profiles = tomllib.loads(_text(database.home / "profiles.toml"))

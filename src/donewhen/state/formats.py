@@ -35,7 +35,8 @@ def _from_format_1(flat: Data) -> Data:
 
 def _list_from_format_2(shared: Data) -> Data:
     """Return the list's own part of the cursor that format 2 shared among its tasks. The whole is kept to be split."""
-    old, effort = shared["checklist"], shared["effort"]
+    old = shared["checklist"]
+    effort = shared["effort"]
     records = {}
     for key, record in old["records"].items():
         is_current = key == old["current"]

@@ -15,7 +15,8 @@ from donewhen.workspace.workspace import Workspace
 class History:
     def __init__(self, state: Reader, workspace: Workspace) -> None:
         """`state` has been loaded."""
-        self.state, self.workspace = state, workspace
+        self.state = state
+        self.workspace = workspace
         self.commits = self._numbered(f"{state.refs}/beat")
         self.kept = self._numbered(f"{state.top.refs}/kept")
 
@@ -80,7 +81,8 @@ class History:
 
     def keep(self, restoration: Restoration) -> int:
         """Keep the tree that is about to be replaced, with the exact files that will change. Returns its number."""
-        number, tree = max(self.kept, default=0) + 1, restoration.tree_at_stake()
+        number = max(self.kept, default=0) + 1
+        tree = restoration.tree_at_stake()
         files.remove(self.workspace.home / "originals" / f"kept-{number}")
         Originals(self.workspace, f"kept-{number}").remember(tree, restoration.at_stake, every=True)
         began = self.state.baseline.commit if self.state.baseline else None
@@ -91,7 +93,8 @@ class History:
 
     def unproved(self, now: str, what: str) -> Cursor:
         """Return the cursor for a tree that is about to be replaced. A stop stays."""
-        cursor, pending = replace(self.state.cursor, last_audit=LastAudit()), self.state.cursor.effort.pending
+        cursor = replace(self.state.cursor, last_audit=LastAudit())
+        pending = self.state.cursor.effort.pending
         if pending:
             return cursor.finish_action(replace(pending, ended_on=pending.ended_on or now))
         if cursor.decision.outcome != "proved":

@@ -34,7 +34,8 @@ def goals_in(folder: Path, source: Source) -> list[Entry]:
     found = list(_entries(source, keys | _keys_in(top, source), "your folder", top / ".donewhen"))
     checkouts, landed = checkout.all_of(top)
     for each in checkouts:
-        there, size = Path(each.folder + each.origin), _size(Path(each.folder))
+        there = Path(each.folder + each.origin)
+        size = _size(Path(each.folder))
         entries = list(_entries(source, _keys_in(there, source), str(there), None))
         for entry in entries or [Entry(goal=each.goal, state="unknown", where=str(there))]:
             found.append(entry.model_copy(update={"disk_bytes": entry.disk_bytes + size}))

@@ -21,7 +21,7 @@ class Predecessor:
 
 
 def keys(state: Reader) -> set[str]:
-    """Of the other states that were at this path, in this folder, or in one that it was copied from."""
+    """Return the keys of other states that were at this path, in this folder, or in one that it was copied from."""
     _, path, folder = state.whereabouts
     parts = [f"-{path}-", f"-{folder}"]
     for file in (state.file.root / ".donewhen").glob(f"*/{STATE_KEY}"):
@@ -52,7 +52,8 @@ def predecessors(state: Reader, workspace: Workspace) -> list[Predecessor]:
             continue
         if not (cursor and baseline) or cursor.decision.outcome in ("proved", "idle"):
             continue
-        protected, left = baseline.protected, cursor.drift
+        protected = baseline.protected
+        left = cursor.drift
         cut = cursor.effort.pending and cursor.decision.outcome == "running"
         if cut or held_by_a_session(cursor):  # nobody has noted what it did
             tree = workspace.survey()

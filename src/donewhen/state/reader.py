@@ -57,7 +57,7 @@ def stored(source: records.Source, key: str) -> tuple[records.Record | None, Cur
 
 
 def held_by_a_session(cursor: Cursor) -> bool:
-    """From the moment that the hook meets one, until proof or until a person takes the goal back."""
+    """Tell whether a session holds the goal. That lasts until proof, or until a person takes the goal back."""
     if not cursor.attachment.agent or cursor.decision.outcome == "proved":
         return False
     return bool(cursor.attachment.session) or SessionFiles(Path(cursor.home)).session.exists()
@@ -67,8 +67,12 @@ class Reader:
     """`cursor` and `baseline` are as they were last loaded or saved. Before approval there is no baseline."""
 
     def __init__(self, site: Site, source: records.Source, prefect_home: Path) -> None:
-        file, repo = site.file, site.repo
-        self.site, self.file, self.source, self.prefect_home = site, file, source, prefect_home
+        file = site.file
+        repo = site.repo
+        self.site = site
+        self.file = file
+        self.source = source
+        self.prefect_home = prefect_home
         self.cursor = replace(Cursor.new(file.goal), decision=Decision("new", "it has not been run"))
         self.baseline: Baseline | None = None
         self.tasks: dict[str, ListedTask] = {}
@@ -86,7 +90,8 @@ class Reader:
         if repo:
             self.key = self._key(text.without_credentials(repo).rstrip("/").removesuffix(".git"))
             return
-        here, folder = machine(), birthmark(file.root)
+        here = machine()
+        folder = birthmark(file.root)
         self.whereabouts = self._key(here, folder), files.digest(file.root), files.digest(folder)
         self.key = self._key(here, file.root, folder)
         if self.find("cursor-"):  # a goal that began in a plain folder stays there when its agent runs `git init`
@@ -176,7 +181,7 @@ class Reader:
             self.baseline = self.baseline.restamped(self.file, workspace)
 
     def is_like(self, baseline: Baseline) -> bool:
-        """Whether it was taken for a goal with this one's objective."""
+        """Tell whether the baseline was taken for a goal with this one's objective."""
         return baseline.terms.get("objective") == terms(self.file.goal)["objective"]
 
     @property
@@ -211,7 +216,7 @@ class Reader:
         return processes.descends_from(self.marker)
 
     def refuse_from_inside(self, what: str, others: Iterable[str] = ()) -> None:
-        """`others` are the keys of more states that the command would touch."""
+        """Refuse a person's command to the goal's own agent. `others` are the keys of more states that it touches."""
         if self.is_inside:
             raise UsageError(f"{what} is for a person, and is refused from inside one of this goal's own actions")
         if any(held_by_a_session(self._saved(key)) for key in (self.key, *others)):
@@ -223,7 +228,7 @@ class Reader:
             raise ApprovalError(reason)
 
     def _saved(self, key: str) -> Cursor:
-        """For a command that has not loaded the state, and must go on even if it is damaged."""
+        """Return the stored cursor, for a command that has not loaded the state and must go on if it is damaged."""
         if key != self.key or not self._version:
             with contextlib.suppress(DonewhenError):
                 return self.stored(key)[1] or self.cursor
@@ -249,7 +254,8 @@ class Reader:
     @contextlib.contextmanager
     def workspace(self) -> Iterator[Workspace]:
         with scratch_folder() as scratch:
-            root, repository = self.file.root, self.repository
+            root = self.file.root
+            repository = self.repository
             own = filter(None, [files.relative(self.prefect_home, root), files.relative(scratch, root)])
             settings = self._saved(self.key).attachment.settings
             if repository:

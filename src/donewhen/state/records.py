@@ -24,7 +24,7 @@ class Record:
 
 class Source(Protocol):
     def find(self, part: str) -> list[Record]:
-        """The Variables whose names hold `part`, in the order of their names."""
+        """Return the Variables whose names hold `part`, in the order of their names."""
 
     def artifact(self, id: str) -> str | None: ...
 
@@ -38,7 +38,7 @@ def refuse_newer(data: dict[str, Any], known: int) -> None:
 
 
 def latest(source: Source, prefix: str) -> tuple[Record | None, dict[str, Any]]:
-    """The current version of a value, and its parts."""
+    """Return the current version of a value, and its parts."""
     for _ in range(10):  # a writer may prune what is being read
         if not (versions := source.find(prefix)):
             return None, {}

@@ -24,7 +24,8 @@ class SessionFiles:
         """Tell whether a session works on the goal. The settings with the hook get copied to other worktrees too."""
         if not self.workspace.is_dir():
             return True
-        theirs, ours = _worktree_of(Path(started_in)), _worktree_of(self.workspace)
+        theirs = _worktree_of(Path(started_in))
+        ours = _worktree_of(self.workspace)
         if not theirs or theirs == ours:
             return True
         link = theirs / ".git"  # a submodule, or a repository that lies in the workspace, is part of it
@@ -32,11 +33,11 @@ class SessionFiles:
         return theirs.is_relative_to(self.workspace.resolve()) and not is_linked
 
     def approved(self, goal: Path) -> Path:
-        """The goal file as it was approved. The session may edit the real one, whose checks must then not run."""
+        """Return the path of the goal file as it was approved. The session may edit the real one."""
         return self.folder / "goal" / goal.name
 
     def meet(self, session: str) -> bool:
-        """Whether the goal is this session's. The first to ask gets it."""
+        """Tell whether the goal is this session's. The first to ask gets it."""
         if not self.contract.exists():
             return False
         with contextlib.suppress(FileExistsError), self.session.open("x", encoding="utf-8") as file:

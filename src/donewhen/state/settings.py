@@ -21,7 +21,9 @@ _FAILED = json.dumps({"systemMessage": "donewhen could not run its hook, so the 
 
 class Settings:
     def __init__(self, file: GoalFile, agent: str, home: Path) -> None:
-        self.hooks, self._goal, self._home = HOOKS[agent], str(file.path), str(home)
+        self.hooks = HOOKS[agent]
+        self._goal = str(file.path)
+        self._home = str(home)
         self.path = file.root / self.hooks.settings
         self._original = home / f"{agent}-settings.json"
         """The file as the user had it. Empty if there was none."""
@@ -53,10 +55,14 @@ class Settings:
         self._save(data)
 
     def remove(self) -> bool:
-        """Whether there was anything to take out. A file that is otherwise unchanged gets its own bytes back."""
+        """Take our hooks out, and say whether there were any.
+
+        A file that is otherwise unchanged gets its bytes back.
+        """
         if _MODULE.encode() not in _content(self.path):
             return False
-        found, original = self.read(), _content(self._original)
+        found = self.read()
+        original = _content(self._original)
         data = self._without_ours(found)
         if data == found:
             return False
@@ -71,7 +77,7 @@ class Settings:
         return True
 
     def _is_ours(self, hook: object) -> bool:
-        """By either path, since the workspace may have moved, or the state have been reset."""
+        """Tell whether a hook is this goal's. Either path will do, since the workspace may have moved or been reset."""
         command = str(hook.get("command")) if isinstance(hook, dict) else ""
         return _MODULE in command and any(f" {shlex.quote(path)} " in command for path in (self._goal, self._home))
 

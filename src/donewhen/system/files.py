@@ -17,7 +17,7 @@ LARGEST = 100_000_000
 
 
 def stamp(path: Path | str) -> str | None:
-    """Changes whenever the file is written, even with the same bytes. None if it is absent."""
+    """Return a value that changes whenever the file is written, even with the same bytes, or None if it is absent."""
     try:
         status = os.stat(path)
     except OSError:
@@ -75,13 +75,13 @@ def purge(path: Path | str) -> None:
 
 
 def relative(path: Path, root: Path) -> str | None:
-    """`path` as named from `root`, or None if it lies outside."""
+    """Return `path` as named from `root`, or None if it lies outside."""
     path = Path(os.path.normpath(root / path))
     return path.relative_to(root).as_posix() if path.is_relative_to(root) else None
 
 
 def entries(root: Path, folder: str) -> Iterator[str]:
-    """What `folder` (ending in `/`) holds, named from `root`. Folders end in `/`; sockets and pipes are left out."""
+    """Yield what `folder` holds, named from `root`. Folders end in `/`, and sockets and pipes are left out."""
     try:
         with os.scandir(root / folder) as found:
             for entry in found:
@@ -94,12 +94,12 @@ def entries(root: Path, folder: str) -> Iterator[str]:
 
 
 def under(root: Path, folder: str = "", skip: Callable[[str], bool] = lambda entry: False) -> Iterator[str]:
-    """The files at any depth below `folder`, named from `root`. A folder that is skipped is not looked into."""
+    """Yield the files at any depth below `folder`, named from `root`. A folder that is skipped is not looked into."""
     for entry in itertools.filterfalse(skip, entries(root, folder)):
         yield from under(root, entry, skip) if entry.endswith("/") else [entry]
 
 
 def names(globs: Iterable[str]) -> re.Pattern[str]:
-    """One regex that finds any of the globs at any depth. `*` stays inside a name; `dir/` matches all under it."""
+    """Return one regex that finds any glob at any depth. `*` stays inside a name, and `dir/` matches all under it."""
     parts = [re.escape(glob).replace(r"\*", "[^/]*") + ("" if glob.endswith("/") else "/?$") for glob in globs]
     return re.compile(f"(?:^|/)(?:{'|'.join(parts) or '(?!)'})")

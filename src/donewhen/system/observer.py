@@ -15,7 +15,7 @@ class Observer:
         pass
 
     def confirm(self, contract: str, question: str) -> bool:
-        """`contract` is Markdown."""
+        """Show a person the contract, which is Markdown, and return whether they say yes."""
         return False
 
     def say(self, message: str) -> None:
@@ -25,7 +25,7 @@ class Observer:
         pass
 
     def log(self, message: str) -> None:
-        """What `show` has shown, now and then, for output that cannot be redrawn."""
+        """Take a line now and then of what `show` has shown, for output that cannot be redrawn."""
 
     def show(self, state: str, activity: str = "", task: str = "") -> None:
         """Show what is going on just now. Each call replaces the last for the same task, and an empty one ends it."""

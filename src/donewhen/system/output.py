@@ -21,7 +21,8 @@ class Log:
         self._file = path.open("wb", buffering=0) if path else None
         self._secrets = [os.fsencode(secret) for secret in text.secrets()]
         self._held = b""
-        self._head, self._tail = bytearray(), bytearray()
+        self._head = bytearray()
+        self._tail = bytearray()
         self._size = 0
 
     def write(self, chunk: bytes) -> None:
@@ -73,7 +74,8 @@ class Ends:
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._head, self._tail = bytearray(), bytearray()
+        self._head = bytearray()
+        self._tail = bytearray()
         self._is_cut = False
 
     def write(self, chunk: bytes) -> None:
@@ -102,7 +104,8 @@ class Lines:
     """Passes output on in blocks of whole lines. A line over `longest` bytes is cut and marked."""
 
     def __init__(self, sink: Sink, longest: int = 1_000_000) -> None:
-        self._sink, self._longest = sink, longest
+        self._sink = sink
+        self._longest = longest
         self._line = bytearray()
 
     def write(self, chunk: bytes) -> None:

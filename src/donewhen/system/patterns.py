@@ -12,10 +12,11 @@ class SlowPattern(DonewhenError):
 
 
 def search(pattern: str, texts: Iterable[str], seconds: float = 2) -> bool:
-    """Whether it is found in any of the texts."""
+    """Tell whether the pattern is found in any of the texts."""
     import regex  # unlike `re`, it can be stopped
 
-    compiled, deadline = regex.compile(pattern), time.monotonic() + seconds
+    compiled = regex.compile(pattern)
+    deadline = time.monotonic() + seconds
     try:
         return any(compiled.search(text, timeout=max(deadline - time.monotonic(), 0.01)) for text in texts)
     except TimeoutError:

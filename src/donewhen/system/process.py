@@ -211,7 +211,8 @@ def run_script(script: str, place: Place, timeout: float = 1800) -> str | None:
     log.close()
     if not ended.code:
         return None
-    cause, output = ended.stopped or f"exited {ended.code}", log.excerpt(20_000)
+    cause = ended.stopped or f"exited {ended.code}"
+    output = log.excerpt(20_000)
     refusal = place.sandbox.refused_write(output)
     return f"`{script}` {cause}: {refusal or text.last_line(log.excerpt(1000))}"
 

@@ -20,7 +20,7 @@ def _secret_names(names: tuple[bytes, ...]) -> list[str]:
 
 
 def secrets() -> list[str]:
-    """The values to mask, longest first. Each line of a multi-line value counts by itself too."""
+    """Return the values to mask, longest first. Each line of a multi-line value counts by itself too."""
     values = [os.environ[name] for name in _secret_names(tuple(os.environb))]
     parts = {part for value in values for part in (value, *value.splitlines()) if len(part) >= 8}
     return sorted(parts, key=len, reverse=True)
@@ -43,13 +43,13 @@ def safe(text: str | bytes) -> str:
 
 
 def head(text: str, size: int) -> str:
-    """At most `size` bytes from the start."""
+    """Return at most `size` bytes from the start."""
     data = text.encode(errors="replace")
     return text if len(data) <= size else data[: max(size - 3, 0)].decode(errors="ignore") + "…"
 
 
 def tail(text: str, size: int) -> str:
-    """At most `size` bytes from the end."""
+    """Return at most `size` bytes from the end."""
     data = text.encode(errors="replace")
     return text if len(data) <= size else "…" + data[len(data) - max(size - 3, 0) :].decode(errors="ignore")
 
@@ -63,7 +63,7 @@ def last_line(text: str) -> str:
 
 
 def fenced(text: str, language: str = "text") -> str:
-    """A Markdown code block that no text can close."""
+    """Return a Markdown code block that no text can close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{text.strip(chr(10))}\n{fence}"
 

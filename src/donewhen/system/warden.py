@@ -23,11 +23,18 @@ else:
     import _signal as signal  # the same without enums, whose import takes as long as Python's own start
 
 GRACE = 5
-NOTHING, SIGNALS, WRITES = "nothing", "signals", "writes"
-_SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 36, 38
-_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
+NOTHING = "nothing"
+SIGNALS = "signals"
+WRITES = "writes"
+_SET_CHILD_SUBREAPER = 36
+_SET_NO_NEW_PRIVS = 38
+_CREATE_RULESET = 444
+_ADD_RULE = 445
+_RESTRICT_SELF = 446
 # Landlock's rights: to write a file, to cut one short, and to make, remove or move the entries of a folder.
-_WRITE_FILE, _TRUNCATE, _CHANGE_FOLDER = 1 << 1, 1 << 14, 0b11_1111_1111 << 4
+_WRITE_FILE = 1 << 1
+_TRUNCATE = 1 << 14
+_CHANGE_FOLDER = 0b11_1111_1111 << 4
 _SCOPE_SIGNALS = 2
 
 
@@ -149,7 +156,8 @@ def _report(receipt: str, news: bytes) -> None:
 def _guard(
     lifeline: str, receipt: str, stop_signal: str, marker: str, psutil_folder: str, _goals: str, *rest: str
 ) -> int:
-    fence, argv = rest[: rest.index("--")], rest[rest.index("--") + 1 :]
+    fence = rest[: rest.index("--")]
+    argv = rest[rest.index("--") + 1 :]
     adopting = _adopt_orphans()
     awaited = {signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGALRM}
     signal.signal(signal.SIGCHLD, lambda *_: None)  # macOS drops a signal that is ignored by default

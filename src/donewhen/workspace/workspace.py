@@ -68,7 +68,7 @@ class Workspace(Revisions):
         self._tree_beside: Tree | None = None
 
     def own_the_repository(self) -> None:
-        """From now on, a survey's whole tree has what lies beside the workspace as the disk has it.
+        """Have each later survey take what lies beside the workspace as the disk has it.
 
         That suits a repository in which nobody else works. Elsewhere the user's index speaks for those files.
         """

@@ -52,7 +52,8 @@ class ClaudeSession(EventSession):
                 limit = event["rate_limit_info"]
                 self._resets_at = limit["resetsAt"].number if limit["status"].text == "rejected" else None
             case "system" if event["subtype"].text == "api_retry":
-                kind, status = event["error"].text, event.total("error_status")
+                kind = event["error"].text
+                status = event.total("error_status")
                 said = f"HTTP {status}, {kind}" if status else "no answer"
                 if why := self._refusal(kind, status, said) if status else refusals.unreachable(said):
                     self.retrying(why, event["retry_delay_ms"].number / 1000)
@@ -88,7 +89,8 @@ class ClaudeSession(EventSession):
             self.error = result["result"].text or errors or result["subtype"].text or "it reported an error"
             self._status = result.total("api_error_status")
         else:
-            self.message, self.error = result["result"].text, ""
+            self.message = result["result"].text
+            self.error = ""
         denials = list(result["permission_denials"])
         self.denial = ", ".join(sorted({denial["tool_name"].text for denial in denials}))
         self.worked = bool(self._calls - {denial["tool_use_id"].text for denial in denials})

@@ -126,7 +126,9 @@ class CodexSession(EventSession):
             self.retrying(why)
 
     def _take_item(self, item: Event) -> None:
-        kind, status, output = item["type"].text, item["status"].text, item["aggregated_output"].text
+        kind = item["type"].text
+        status = item["status"].text
+        output = item["aggregated_output"].text
         if kind == "agent_message":
             self.message = item["text"].text
             self.step(self.message)

@@ -30,7 +30,8 @@ class CopilotSession(EventSession):
         match event["type"].text:
             case "assistant.message" if not data["parentToolCallId"]:
                 self.message = "" if data["toolRequests"] else data["content"].text
-                self.error, self._last_failure = "", None
+                self.error = ""
+                self._last_failure = None
                 self.step(data["content"].text)
             case "tool.execution_start":
                 given = data["arguments"]

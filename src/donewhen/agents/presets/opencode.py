@@ -48,10 +48,12 @@ class OpencodeSession(EventSession):
     """The last error in its log. For a fault of its own, the stream says only that there was one."""
 
     def take(self, event: Event) -> None:
-        self.conversation, part = self.conversation or event["sessionID"].text, event["part"]
+        self.conversation = self.conversation or event["sessionID"].text
+        part = event["part"]
         match event["type"].text:
             case "step_start":
-                self.message, self.interruptible = "", True
+                self.message = ""
+                self.interruptible = True
                 self.step("")
             case "text":
                 self.message = "\n".join(filter(None, (self.message, part["text"].text)))
@@ -81,7 +83,8 @@ class OpencodeSession(EventSession):
 
     def read_stderr(self, lines: bytes) -> None:
         for line in filter(None, map(_LOG_LINE.match, lines.decode(errors="replace").split("\n"))):
-            entry, error = line[1], _LOGGED_ERROR.search(line[2])
+            entry = line[1]
+            error = _LOGGED_ERROR.search(line[2])
             if entry == "stream":
                 self.waiting = False
             elif entry == '"stream error"' and error and (why := refusals.of_retried_error(error[1])):
@@ -104,7 +107,8 @@ class OpencodeSession(EventSession):
         return super().complaint("\n".join(line for line in stderr.split("\n") if not _LOG_LINE.match(line)))
 
     def diagnose(self, exit_code: int) -> Trouble | None:
-        kind, details = self._error["name"].text, self._error["data"]
+        kind = self._error["name"].text
+        details = self._error["data"]
         if kind == "UnknownError" and self._logged:
             self.error = self._logged
         if self._logged.startswith("ProviderModelNotFoundError"):  # also where its provider has no login

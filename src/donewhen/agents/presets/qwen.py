@@ -54,7 +54,8 @@ class QwenSession(EventSession):
         if result["is_error"]:
             self.error = result["error"]["message"].text or "it reported an error"
         else:
-            self.message, self.error = result["result"].text, ""
+            self.message = result["result"].text
+            self.error = ""
         usage = result["usage"]
         self.conclude(usage.total("input_tokens", "output_tokens") - usage.total("cache_read_input_tokens"))
 

@@ -14,7 +14,7 @@ from donewhen.system import text
 
 
 def _pieces(path: Path, overlap: int = 0) -> Iterator[str]:
-    """The file's text, a megabyte at a time, each piece starting with the end of the last."""
+    """Yield the file's text a megabyte at a time. Each piece starts with the end of the last."""
     with path.open("rb") as start:
         is_wide = start.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
     with path.open(encoding="utf-16" if is_wide else "utf-8-sig", errors="replace") as file:
@@ -48,7 +48,7 @@ class PathCheck(Check):
 
     @abstractmethod
     def read(self, file: Path, context: CheckContext) -> Verdict:
-        """The verdict on a file that is not empty."""
+        """Return the verdict on a file that is not empty."""
 
     def write_it(self, found: str | None = None) -> str:
         """Return the next action. `found` tells what the file holds, if there is one."""

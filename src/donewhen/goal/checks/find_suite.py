@@ -44,7 +44,8 @@ def find_suite(
 
     The commands run in `workspace` and `place`, which may be a copy. `announce` is told of each before it runs.
     """
-    tree, tried = workspace.survey(), []
+    tree = workspace.survey()
+    tried = []
     for starter in starters(root, workspace.files(tree.whole), process.inherited_environment()):
         announce(starter.command)
         check = Tests(tests=starter.command, report=starter.report or DEFAULT_REPORT)

@@ -29,7 +29,8 @@ def _url(value: str) -> str:
 def _proxy_for(url: str) -> str | None:
     from urllib import parse, request
 
-    parts, proxies = parse.urlsplit(url), request.getproxies()
+    parts = parse.urlsplit(url)
+    proxies = request.getproxies()
     proxy = proxies.get(parts.scheme) or proxies.get("all")
     return text.without_credentials(proxy) if proxy and not request.proxy_bypass(parts.netloc) else None
 

@@ -32,7 +32,7 @@ Jq = Annotated[Text, AfterValidator(_compiles)]
 def judge_json(
     name: str, file: Path, context: CheckContext, timeout: float, jq: str | None, schema: str | None = None
 ) -> Verdict:
-    """The verdict on the document in `file`, with no next action."""
+    """Return the verdict on the document in `file`, with no next action."""
     if file.stat().st_size > files.LARGEST:
         return Verdict("missing", f"{name} is over the limit of 100 MB")
     log = Log()

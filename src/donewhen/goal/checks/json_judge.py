@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 from urllib.parse import unquote, urlsplit
 
-WRONG, CANNOT_JUDGE = 10, 11
+WRONG = 10
+CANNOT_JUDGE = 11
 
 
 def _refuse(code: int, message: str) -> NoReturn:
@@ -43,7 +44,7 @@ def _check_schema(document: Any, path: Path) -> None:
     import referencing.jsonschema
 
     def sibling(uri: str) -> referencing.Resource[Any]:
-        """A `$ref` is read from the schema's folder, never from the network."""
+        """Read a `$ref` from the schema's folder, and never from the network."""
         contents = _load(path.parent / unquote(urlsplit(uri).path))
         return referencing.Resource.from_contents(contents, default_specification=referencing.jsonschema.DRAFT202012)
 

@@ -103,7 +103,8 @@ class Metric(CommandCheck):
 
     def judge(self, context: CheckContext) -> Verdict:
         verdict = super().judge(context)
-        value, old = verdict.value, context.baseline_values.get(self.metric)
+        value = verdict.value
+        old = context.baseline_values.get(self.metric)
         if value is None:
             return replace(verdict, unfalsifiable=verdict.unfalsifiable or (self.ratchets and old is None))
         if self.ratchets and old is None:
@@ -119,7 +120,8 @@ class Metric(CommandCheck):
         wanted = " and ".join(said)
         if not distance:
             return replace(verdict, evidence=f"it is {value:.12g}, {wanted}", distance=0)
-        evidence, action = f"it is {value:.12g}, and must be {wanted}", f"Bring it to {wanted}."
+        evidence = f"it is {value:.12g}, and must be {wanted}"
+        action = f"Bring it to {wanted}."
         return replace(
             verdict,
             status="contradicted",

@@ -140,7 +140,9 @@ def _tells_of(selection: Selection, ran: Ran) -> bool:
 
 
 def _run_until_known(context: CheckContext, checks: list[CommandCheck]) -> Ran:
-    started, timeout, pause = time.monotonic(), max(check.timeout for check in checks), 0.5
+    started = time.monotonic()
+    timeout = max(check.timeout for check in checks)
+    pause = 0.5
     ran = _run(context, checks, timeout)
     while ran.exit.code == process.TRY_LATER and (left := timeout - (time.monotonic() - started) - pause) > 0:
         cancel.sleep(pause)
@@ -156,11 +158,14 @@ class _Output:
     """Takes a command's output as it comes. Only the log is masked."""
 
     def __init__(self, log: Log, wanted: set[str], timeout: float) -> None:
-        self.both, self.stdout, self.has_stderr = Ends(250_000), Ends(32_000), False
+        self.both = Ends(250_000)
+        self.stdout = Ends(32_000)
+        self.has_stderr = False
         self.matched: set[str] = set()
         self.slow: dict[str, str] = {}
         self._log, self._lines = log, Lines(self._match)
-        self._wanted, self._deadline = wanted, time.monotonic() + timeout
+        self._wanted = wanted
+        self._deadline = time.monotonic() + timeout
 
     def take_stdout(self, chunk: bytes) -> None:
         self.stdout.write(chunk)
@@ -213,16 +218,20 @@ def _run(context: CheckContext, checks: list[CommandCheck], timeout: float) -> R
     output = _Output(_log(context, checks), {check.wanted_line for check in checks if check.wanted_line}, timeout)
     stdout, stderr = output.take, None  # one pipe keeps the order of the two streams
     if any(check.reads_stdout for check in checks):
-        stdout, stderr = output.take_stdout, output.take_stderr
+        stdout = output.take_stdout
+        stderr = output.take_stderr
     with tempfile.TemporaryDirectory(dir=context.workspace.scratch) as name:
-        folder, default, trace = Path(name), Path(name, "junit.xml"), CommandTrace(context.root)
+        folder = Path(name)
+        default = Path(name, "junit.xml")
+        trace = CommandTrace(context.root)
         place = _place(context, checks, folder)
         if globs:
             launch = Launch(script, {**place.env, "DONEWHEN_JUNIT": str(default)}, folder, trace.follow(script).text)
             listener.listen(launch)
             if context.selection:
                 listener.narrow(folder, context.root, context.selection)
-            script, place = launch.script, place.with_variables(launch.env)
+            script = launch.script
+            place = place.with_variables(launch.env)
         before = {pattern: _stamps(context, pattern, default) for pattern in globs}
         with contextlib.closing(output):
             ended = process.run(process.bash(script), place, timeout=timeout, stdout=stdout, stderr=stderr)

@@ -17,7 +17,7 @@ def read(document: Document) -> Reading:
 
 
 def _refuse_a_closing_checklist(document: Document) -> None:
-    """Refuses a plan whose work stands under numbered headings with no boxes, while its criteria have boxes."""
+    """Refuse a plan whose work stands under numbered headings with no boxes, while its criteria have boxes."""
     work = [section for section in document.sections if _PIECE_OF_WORK.match(section.heading)]
     if len(work) < 2 or not document.boxes or any(document.boxes_in(section.rows) for section in work):
         return

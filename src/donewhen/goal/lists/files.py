@@ -15,7 +15,7 @@ LARGEST = 10_000_000
 
 
 def read(path: Path) -> TaskList:
-    """Reads the list in a file. Of a Task Master file's lists, that is the one that Task Master is set to."""
+    """Read the list in a file. Of a Task Master file's lists, that is the one that Task Master is set to."""
     try:
         with path.open("rb") as file:
             content = file.read(LARGEST + 1)
@@ -25,12 +25,12 @@ def read(path: Path) -> TaskList:
 
 
 def parse(name: str, content: bytes, tag: str = "") -> TaskList:
-    """Reads a list from its bytes. `tag` picks one list where a Task Master file holds several."""
+    """Read a list from its bytes. `tag` picks one list where a Task Master file holds several."""
     return _checked(name, content, tag)[0]
 
 
 def with_ticks(name: str, content: bytes, ticks: Mapping[str, bool], tag: str = "") -> bytes:
-    """Returns the content with the tasks of these ids ticked or unticked, each with its steps.
+    """Return the content with the tasks of these ids ticked or unticked, each with its steps.
 
     No other byte changes. A task that is open already keeps the ticks that some of its steps have.
     """

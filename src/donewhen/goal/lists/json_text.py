@@ -14,7 +14,7 @@ _BETWEEN_VALUES = re.compile(r"[\ufeff\s,:]*")
 
 class Json:
     def __init__(self, source: str, position: int) -> None:
-        """Reads the first value from `position` on, in a text that is known to be valid."""
+        """Read the first value from `position` on, in a text that is known to be valid."""
         self._source = source
         self._start = _skipped(source, position)
         self.value: Any
@@ -47,7 +47,7 @@ class Json:
         return fields
 
     def items(self, key: str) -> list["Json"]:
-        """Returns the items of the list in this field, which may be missing or null."""
+        """Return the items of the list in this field, which may be missing or null."""
         field = self.fields.get(key)
         if field is None or field.value is None:
             return []
@@ -56,7 +56,7 @@ class Json:
         return field._children()
 
     def text(self, key: str) -> str:
-        """Returns a field as text for a person. A list has a bullet for each item, and a missing field is empty."""
+        """Return a field as text for a person. A list has a bullet for each item, and a missing field is empty."""
         field = self.fields.get(key)
         if field and isinstance(field.value, list):
             return "\n".join(f"- {item.as_text()}" for item in field._children())
@@ -81,7 +81,7 @@ class Json:
 
 
 def title_of(task: Json) -> str:
-    """Returns a task's title on one line. Its description stands in for a missing one."""
+    """Return a task's title on one line. Its description stands in for a missing one."""
     title = " ".join((task.text("title") or task.text("description")).split())
     if not title:
         raise LineError(task.line, "this task has no `title`. Add one")
@@ -89,7 +89,7 @@ def title_of(task: Json) -> str:
 
 
 def described(task: Json, labels: dict[str, str]) -> list[str]:
-    """Returns a paragraph for the task's description, and one for each of the labelled fields that it has."""
+    """Return a paragraph for the task's description, and one for each of the labelled fields that it has."""
     paragraphs = [task.text("description")]
     paragraphs += [f"{label}:\n{task.text(key)}" for key, label in labels.items() if task.text(key)]
     return [paragraph for paragraph in paragraphs if paragraph]

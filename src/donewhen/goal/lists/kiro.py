@@ -20,7 +20,7 @@ class _Group:
 
 
 def read(document: Document) -> Reading | None:
-    """Returns None for a list of another format."""
+    """Read a list of Kiro's. Returns None for a list of another format."""
     boxes = document.outermost_boxes()
     numbered = [box for box in boxes if _NUMBERED.match(box.text)]
     is_kiro = len(numbered) == len(boxes) or document.cites_requirements
@@ -71,7 +71,7 @@ def _required_boxes(document: Document, group: _Group) -> list[Box]:
 
 
 def _waves_of(document: Document, group: _Group, graph: dict[str, int]) -> list[int]:
-    """Returns the waves of a task and of its steps. Optional steps count only where it has no others there."""
+    """Return the waves of a task and of its steps. Optional steps count only where it has no others there."""
     numbers = [match["id"] for box in _required_boxes(document, group) if (match := _NUMBERED.match(box.text))]
     required = [graph[number] for number in numbers if number in graph]
     return required or [wave for number, wave in graph.items() if number.startswith(f"{group.id}.")]

@@ -92,24 +92,24 @@ class Document:
         return found
 
     def section_at(self, row: int) -> Section | None:
-        """Returns the section of the last heading above this row."""
+        """Return the section of the last heading above this row."""
         index = bisect_left(self.sections, row + 1, key=lambda section: section.line)
         return self.sections[index - 1] if index else None
 
     def sections_around(self, row: int) -> list[Section]:
-        """Returns the sections that hold this row, the outermost first. None holds its own heading."""
+        """Return the sections that hold this row, the outermost first. None holds its own heading."""
         last = self.section_at(row)
         return [section for section in self._nesting[last] if row in section.rows] if last else []
 
     def refuse_unclear_boxes(self, rows: range | None = None) -> None:
-        """Refuses a line that looks like a box but is none, because to pass it over could lose a task."""
+        """Refuse a line that looks like a box but is none, because to pass it over could lose a task."""
         for row in self._unclear:
             if rows is None or row in rows:
                 advice = "Write it as `- [ ] text` or `- [x] text`, with a blank line before the list"
                 raise LineError(row + 1, f"`{self.rows[row].strip()[:60]}` is not read as a box. {advice}")
 
     def details(self, rows: Iterable[int]) -> str:
-        """Returns these rows as text, without their boxes and without comments."""
+        """Return these rows as text, without their boxes and without comments."""
         kept = []
         for number in rows:
             row = self.rows[number]
@@ -122,7 +122,7 @@ class Document:
         return text.removesuffix("\n---").rstrip()
 
     def entry(self, task: Task, line: int, boxes: list[Box], tick: str = "x") -> Entry:
-        """Returns the entry of the task that opens at this line, and is ticked when all these boxes are."""
+        """Return the entry of the task that opens at this line, and is ticked when all these boxes are."""
         if not task.title:
             raise LineError(line, "this task has no text. Say what is to be done, or remove it")
         marks = [Mark(box.position, box.position + 1, box.ticked, " " if box.ticked else tick) for box in boxes]
@@ -130,7 +130,7 @@ class Document:
         return Entry(replace(task, ticked=all(box.ticked for box in boxes), headings=headings), line, marks)
 
     def boxes_outside(self, entries: list[Entry]) -> tuple[str, ...]:
-        """Returns a sentence for each section that has open boxes which belong to no task."""
+        """Return a sentence for each section that has open boxes which belong to no task."""
         taken = {mark.start for entry in entries for mark in entry.marks}
         spare = [box for box in self.boxes if not box.ticked and box.position not in taken]
         sections = [self.section_at(box.rows.start) for box in spare]
@@ -142,7 +142,8 @@ class Document:
         ends = dict.fromkeys(range(1, 7), len(self.rows))  # where a section of each level would end
         for index, token in reversed(list(enumerate(self.tokens))):
             if token.type == "heading_open" and token.level == 0:
-                level, rows = int(token.tag[1]), _rows(token)
+                level = int(token.tag[1])
+                rows = _rows(token)
                 heading = " ".join(self.tokens[index + 1].content.split())
                 sections.append(Section(level, heading, rows.start + 1, range(rows.stop, ends[level])))
                 ends |= dict.fromkeys(range(level, 7), rows.start)
@@ -161,7 +162,10 @@ class Document:
                 yield Box(rows, text, _rows(inline).stop, position, match["mark"], bool(match["star"]))
 
     def _end_of(self, item: range) -> int:
-        """People nest under `1.` with two spaces, although Markdown asks for three."""
+        """Return the row at which a list item ends.
+
+        People nest under `1.` with two spaces, where Markdown wants three.
+        """
         depth = _indent(self.rows[item.start]) + 2
         end = item.stop
         while end < len(self.rows) and (not self.rows[end].strip() or _indent(self.rows[end]) >= depth):
@@ -169,7 +173,7 @@ class Document:
         return end
 
     def _examples(self, like_boxes: list[int]) -> set[int]:
-        """Returns the rows of code blocks and comments, where a box is no task."""
+        """Return the rows of code blocks and comments, where a box is no task."""
         closed: set[int] = set()
         indented: set[int] = set()
         for index, token in enumerate(self.tokens):
@@ -206,7 +210,7 @@ def _refuse_unfit(rows: list[str], like_boxes: list[int]) -> None:
 
 
 def _tokens(rows: list[str]) -> list["Token"]:
-    """Parses the blocks as CommonMark does, except that a list item may be indented by any amount."""
+    """Parse the blocks as CommonMark does, except that a list item may be indented by any amount."""
     from markdown_it import MarkdownIt, rules_block  # slow to import, and most goals have no list
 
     items = [number for number, row in enumerate(rows) if _BOX.match(row) or _BULLET.match(row)] + [len(rows)]

@@ -17,7 +17,7 @@ class OrderError(UsageError):
 
 
 def in_running_order(tasks: Iterable[Task]) -> tuple[Task, ...]:
-    """Returns the tasks in the given order, except that each comes after those that it depends on."""
+    """Return the tasks in the given order, except that each comes after those that it depends on."""
     given = list(tasks)
     _check(given)
     waiting = list(given)
@@ -34,7 +34,7 @@ def in_running_order(tasks: Iterable[Task]) -> tuple[Task, ...]:
 
 
 def most_at_once(tasks: Iterable[Task]) -> int:
-    """Returns how many open tasks would run side by side, if all took equally long. They are given in running order."""
+    """Return how many open tasks would run side by side, if all took equally long. They are given in running order."""
     rounds: dict[str, int] = {}
     for task in tasks:
         if not task.ticked:
@@ -67,7 +67,7 @@ def _next(waiting: list[Task], placed: dict[str, Task]) -> int | None:
 
 
 def _circle(waiting: list[Task]) -> list[Task]:
-    """Follows the dependencies of tasks that all wait for another, until one comes up twice."""
+    """Follow the dependencies of tasks that all wait for another, until one comes up twice."""
     by_id = {task.id: task for task in waiting}
     path = [waiting[0].id]
     while path[-1] not in path[:-1]:

@@ -21,7 +21,7 @@ class _Heading(NamedTuple):
 
 
 def read(document: Document) -> Reading | None:
-    """Returns None for a list of another format."""
+    """Read a plan whose tasks are headings. Returns None for a list of another format."""
     headings = _task_headings(document) or _numbered_headings(document)
     rows = _rows_of_tasks(document, headings)
     if not headings or (document.cites_requirements and not any(map(document.boxes_in, rows.values()))):
@@ -43,7 +43,7 @@ def _match(pattern: re.Pattern[str], section: Section) -> _Heading | None:
 
 
 def _task_headings(document: Document) -> dict[Section, _Heading]:
-    """Returns the sections that are called tasks, but for those that only group others or are steps of one."""
+    """Return the sections that are called tasks, but for those that only group others or are steps of one."""
     found = {section: heading for section in document.sections if (heading := _match(_HEADING, section))}
     titles = [section for section in found if section.level == 1]
     if len(titles) == 1:
@@ -64,7 +64,7 @@ def _task_headings(document: Document) -> dict[Section, _Heading]:
 
 
 def _numbered_headings(document: Document) -> dict[Section, _Heading]:
-    """Returns sections such as `### 2. title` under `## Tasks`, unless their boxes have numbers of their own."""
+    """Return sections such as `### 2. title` under `## Tasks`, unless their boxes have numbers of their own."""
     found = {}
     for section in document.sections:
         heading = _match(_NUMBERED_HEADING, section)
@@ -76,7 +76,7 @@ def _numbered_headings(document: Document) -> dict[Section, _Heading]:
 
 
 def _rows_of_tasks(document: Document, headings: dict[Section, _Heading]) -> dict[Section, range]:
-    """Returns the rows of each task. As in ralphex, a `###` that is no task does not end one that is."""
+    """Return the rows of each task. As in ralphex, a `###` that is no task does not end one that is."""
     rows = {}
     next_task = next_higher = len(document.rows)
     for section in reversed(document.sections):
@@ -99,7 +99,7 @@ def _entry(document: Document, section: Section, heading: _Heading, rows: range)
 
 
 def _commands(document: Document) -> tuple[str, ...]:
-    """Returns the first code span of each item under `Validation Commands`, and the lines of its code blocks."""
+    """Return the first code span of each item under `Validation Commands`, and the lines of its code blocks."""
     commands = []
     for token in document.tokens:
         section = document.section_at(token.map[0]) if token.map else None

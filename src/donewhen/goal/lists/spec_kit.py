@@ -13,7 +13,7 @@ _DEPENDS_ON = re.compile(r"\bdepends on\b[^)\n]*", re.IGNORECASE)
 
 
 def read(document: Document) -> Reading | None:
-    """Returns None for a list of another format."""
+    """Read a list of Spec Kit's. Returns None for a list of another format."""
     phases = [section for section in document.sections if _phase(section) and _steps(document, section)]
     if not phases:
         return None
@@ -28,7 +28,7 @@ def read(document: Document) -> Reading | None:
 
 
 def _with_stories_side_by_side(document: Document, sections: list[Section], entries: list[Entry]) -> list[Entry]:
-    """Lets each user story wait only for the phases before the first of them, and for those whose steps it names."""
+    """Let each user story wait only for the phases before the first of them, and for those whose steps it names."""
     foundation: list[str] | None = None
     phase_of_step: dict[str, str] = {}
     found: list[Entry] = []

@@ -16,7 +16,7 @@ _NOT_WANTED = (*_CANCELLED, *_ON_HOLD)
 
 
 def current_tag(path: Path) -> str:
-    """Returns the tag that Task Master would work on, for a list that lies in its folder."""
+    """Return the tag that Task Master would work on, for a list that lies in its folder."""
     folder = path.absolute().parent.parent
     if folder.name != ".taskmaster" or path.suffix != ".json":
         return ""
@@ -49,7 +49,7 @@ def read(root: Json, tag: str) -> Reading:
 
 
 def _chosen(root: Json, tag: str) -> tuple[str, Json]:
-    """Returns the tag to read, and its list. An old file has one list and no tag."""
+    """Return the tag to read, and its list. An old file has one list and no tag."""
     if _has_tasks(root):
         return "", root
     lists = {name: listing for name, listing in root.fields.items() if _has_tasks(listing)}
@@ -72,14 +72,14 @@ def _status(item: Json) -> str:
 
 
 def _urgency(item: Json) -> tuple[bool, int, int, int, str]:
-    """Sorts as Task Master chooses. What is done comes first, so that it holds back nothing that depends on it."""
+    """Sort as Task Master chooses. What is done comes first, so that it holds back nothing that depends on it."""
     priority = _PRIORITIES.get(item.text("priority").lower(), _PRIORITIES["medium"])
     number = item.text("id")
     return _status(item) not in _DONE, priority, len(item.items("dependencies")), len(number), number
 
 
 def _dependencies(items: dict[Json, str]) -> dict[str, list[str]]:
-    """Returns the ids that each task waits for. To wait for the subtask `3.1` is to wait for task 3."""
+    """Return the ids that each task waits for. To wait for the subtask `3.1` is to wait for task 3."""
     ids = set(items.values())
     after = {}
     for item, task_id in items.items():
@@ -96,7 +96,8 @@ def _dependencies(items: dict[Json, str]) -> dict[str, list[str]]:
 
 
 def _reached(graph: dict[str, list[str]], start: str) -> set[str]:
-    found, waiting = {start}, [start]
+    found = {start}
+    waiting = [start]
     while waiting:
         new = set(graph.get(waiting.pop(), ())) - found
         found |= new
@@ -105,7 +106,7 @@ def _reached(graph: dict[str, list[str]], start: str) -> set[str]:
 
 
 def _left_out(items: dict[Json, str], after: dict[str, list[str]]) -> dict[Json, str]:
-    """Returns the tasks that are not to be done, each with the reason."""
+    """Return the tasks that are not to be done, each with the reason."""
     on_hold = {task_id: _ON_HOLD[_status(item)] for item, task_id in items.items() if _status(item) in _ON_HOLD}
     reasons = {
         item: f"Task {task_id} is {on_hold.get(task_id, 'cancelled')}."

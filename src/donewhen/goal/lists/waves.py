@@ -18,7 +18,7 @@ class _Span:
 
 
 def read(document: Document) -> dict[str, int]:
-    """Returns the wave of each step, by its number. With no graph in Kiro's form that is empty, and the list serial."""
+    """Return the wave of each step, by its number. With no graph in Kiro's form that is empty, and the list serial."""
     for token in document.tokens:
         if token.type == "fence" and '"waves"' in token.content:
             with contextlib.suppress(ValueError, KeyError, TypeError, RecursionError):
@@ -28,7 +28,7 @@ def read(document: Document) -> dict[str, int]:
 
 
 def with_dependencies(entries: list[Entry], waves: list[list[int]]) -> list[Entry]:
-    """Returns the entries in running order, given the waves of each.
+    """Return the entries in running order, given the waves of each.
 
     A task in no wave, such as a checkpoint, waits for all before it, and those after it wait for it.
     """
@@ -46,7 +46,7 @@ def with_dependencies(entries: list[Entry], waves: list[list[int]]) -> list[Entr
 
 
 def _between_checkpoints(spans: list[_Span], checkpoint: list[str]) -> list[Entry]:
-    """Orders the tasks by number, except that each comes after those which end before it begins.
+    """Order the tasks by number, except that each comes after those which end before it begins.
 
     A step may need any step of an earlier wave, so a task waits for each before it that begins before it ends.
     """

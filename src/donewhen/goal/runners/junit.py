@@ -84,7 +84,8 @@ def _number(element: Element, name: str) -> int:
 
 
 def _message(element: Element, root: str) -> str:
-    message, body = element.get("message", "").strip(), (element.text or "").strip()
+    message = element.get("message", "").strip()
+    body = (element.text or "").strip()
     if message == "collection failure":
         message += f": {text.last_line(body)}"
     return output.shortened(message or body, 2000).replace(root, "")
@@ -96,19 +97,22 @@ def _case(element: Element, suite: Element, root: str) -> Case:
     failures = [child for child in element if child.tag in _FAILED]
     result: Outcome = "passed"
     if any(child.tag == "skipped" and child.get("type") == "todo" for child in element):
-        result, failures = "skipped", []
+        result = "skipped"
+        failures = []
     elif failures or said & _FAILED_STATUS:
         result = "failed"
     elif "skipped" in tags or said & _SKIPPED_STATUS:
         result = "skipped"
     elif tags & _FLAKY:
         result = "flaky"
-    classname, name = element.get("classname", ""), element.get("name", "")
+    classname = element.get("classname", "")
+    name = element.get("name", "")
     places = (suite.get("file"), classname, suite.get("name"))
     guesses = (place for place in places if place and _SOURCE_FILE.fullmatch(place.replace(root, "")))
     file = element.get("file") or next(guesses, "")
     classname, name, file = (value.replace(root, "") for value in (classname, name, file))
-    file, message = file.replace("\\", "/"), _message(failures[0], root) if failures else ""
+    file = file.replace("\\", "/")
+    message = _message(failures[0], root) if failures else ""
     function = re.sub(r"[\[(].*|^(?:\w+::)+|(?<=\w)/.*", "", name) if " " not in name.split("[")[0] else name
     origin = _stands_for(classname, name, file, message)
     if origin and classname == "test" and result == "passed" and Path(root, origin).is_file():

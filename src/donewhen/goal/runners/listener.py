@@ -28,7 +28,8 @@ _BY_NAME = {runner.name: runner for runner in ALL}
 
 def listen(launch: Launch) -> None:
     """Put the hooks in the command and its environment. All that they write goes to its temporary folder."""
-    folder, caches = launch.folder, shutil.ignore_patterns("__pycache__")
+    folder = launch.folder
+    caches = shutil.ignore_patterns("__pycache__")
     shutil.copytree(Path(__file__).with_name("hooks"), folder / "donewhen_hooks", ignore=caches)
     (folder / "bin").mkdir()
     (folder / "runs").mkdir()

@@ -70,5 +70,6 @@ def _holds(written: Report, run: Report) -> bool:
     if run.runner == "pytest":
         return any(case.title in titles for case in run.cases)
     # A reporter may wrap a test's name in a template of the project's own.
-    names, sample = "\n".join(titles), tests[:200]
+    names = "\n".join(titles)
+    sample = tests[:200]
     return 2 * sum(case.function in names for case in sample) > len(sample) or not sample

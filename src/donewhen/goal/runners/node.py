@@ -13,7 +13,8 @@ def hook_node(launch: Launch) -> None:
     preload = "--require " + json.dumps(str(hooks / "preload.cjs"), ensure_ascii=False)
     launch.append("NODE_OPTIONS", preload)
     # A script that sets NODE_OPTIONS itself would drop the preload.
-    quoted, launcher = shlex.quote(preload), shlex.quote(str(hooks / "node-launcher.cjs"))
+    quoted = shlex.quote(preload)
+    launcher = shlex.quote(str(hooks / "node-launcher.cjs"))
     launch.shim(
         "node",
         f'case $NODE_OPTIONS in *{quoted}*) ;; *) export NODE_OPTIONS="$NODE_OPTIONS "{quoted};; esac\n'

@@ -59,7 +59,8 @@ def _without_test(path: str, content: bytes, name: str, kept: list[str]) -> byte
     (test,) = found
     if not any(other.scope == test.scope for other in declared if other != test):  # an empty group is an error
         return None
-    function, lines = declared[test].function, content.split(b"\n")
+    function = declared[test].function
+    lines = content.split(b"\n")
     decorators = [] if test.titled else declared[test].decorators  # JavaScript's tables stand elsewhere
     top = min([test.line - 1, *(node.start_point[0] for node in decorators)])
     start = first_line([line.decode(errors="replace") for line in lines], top)

@@ -103,7 +103,8 @@ class Examiner:
     def _ask(
         self, copy: Copy, prompt: str, variables: Mapping[str, str] | None = None, *, read_only: bool = False
     ) -> Reply:
-        file, workspace = self.evidence.file, self.evidence.workspace
+        file = self.evidence.file
+        workspace = self.evidence.workspace
         place = hiding_the_work(confinement.for_agent(file, copy.place, self.agent), file, workspace)
         place = place.with_variables(variables or {})
         with tempfile.TemporaryDirectory(dir=workspace.scratch) as desk:

@@ -62,10 +62,13 @@ class Planner:
         self._stage = ""
         self._consultations = Consultations(Allowance(tokens), lambda activity: observer().show(self._stage, activity))
         self.found: FoundSuite | None = None
-        self._objective, self._agents, self._hold_out = objective, list(agents), hold_out
+        self._objective = objective
+        self._agents = list(agents)
+        self._hold_out = hold_out
         self._workspace = Workspace(root, Repository.around(root), scratch, scratch, []).read_only()
         self._tree = self._workspace.survey()
-        self._logs, self._desk = scratch / "logs", scratch / "desk"
+        self._logs = scratch / "logs"
+        self._desk = scratch / "desk"
         self._plan_file, self._held = self._desk / "plan.yaml", self._desk / "held-out"
         self._changes = Written()
         self._held.mkdir(parents=True)
@@ -106,7 +109,8 @@ class Planner:
             )
         if found is None:
             return
-        verdict, self.found = found.verdict, found
+        verdict = found.verdict
+        self.found = found
         observer().say(text.safe(" ".join([f"`{found.check.tests}`: {verdict.evidence}.", *found.notes])))
         reached_them = (verdict.report and verdict.report.cases) or verdict.unbuilt or found.is_unreadable
         has_tests = any(map(COLLECTED.search, self._workspace.files(self._tree.whole)))
@@ -140,7 +144,8 @@ class Planner:
 
     def _ask(self, stage: str, words: str, copy: Copy) -> Reply:
         """Ask the first agent that is able to work."""
-        self._stage, causes = stage, []
+        self._stage = stage
+        causes = []
         paths = {"DONEWHEN_PLAN": self._plan_file} | ({"DONEWHEN_HELD_OUT": self._held} if self._hold_out else {})
         place = copy.place.with_variables({name: str(path) for name, path in paths.items()})
         while self._agents:

@@ -71,7 +71,8 @@ def unless_accepted(notes: Mapping[str, str], reason: str, action: str, evidence
 
 def run_trials(finding: Finding, trials: Sequence[Trial], evidence: Evidence, lab: Lab) -> Finding:
     """Put a proved check through each trial in turn, and return it as weak once one does not hold."""
-    check, verdict = finding.check, finding.verdict
+    check = finding.check
+    verdict = finding.verdict
     if not check or verdict.status != "proved":
         return finding
     for trial in trials:

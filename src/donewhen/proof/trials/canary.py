@@ -76,7 +76,8 @@ def plant(check: Check, evidence: Evidence) -> Planted | None:
 
 def _newly_passing(check: Check, evidence: Evidence) -> list[Case]:
     """Return the passing tests that were red at the baseline, and then those that it did not run."""
-    suite, report = check.suite, evidence.verdicts[check.key].report
+    suite = check.suite
+    report = evidence.verdicts[check.key].report
     if not (suite and report):
         return []
     known = evidence.known_tests(check)
@@ -89,7 +90,8 @@ def _file_of(case: Case, evidence: Evidence) -> str | None:
     """Return the test's file, if it is in the workspace and beyond doubt."""
     if case.own_file:
         return None if case.file.startswith(("/", "..")) else case.file
-    now, protected = evidence.now, evidence.protected
+    now = evidence.now
+    protected = evidence.protected
     paths = {*filter(protected.is_test_file, protected.digests), *evidence.diff, *evidence.laid_over}
     likely = [path for path in paths if path.endswith((".go", ".rs")) and case.function.encode() in now.content(path)]
     holders = [path for path in likely if now.named(case.function, path)]

@@ -21,7 +21,9 @@ _TESTS_DESCRIBED = 200
 
 
 def fail_to_pass(check: Check, evidence: Evidence, lab: Lab) -> TrialResult:
-    suite, verdict, protected = check.suite, evidence.verdicts[check.key], evidence.protected
+    suite = check.suite
+    verdict = evidence.verdicts[check.key]
+    protected = evidence.protected
     if not (suite and suite.fail_to_pass and verdict.report):
         return HELD
     if not evidence.has_baseline:
@@ -138,10 +140,12 @@ def _new_tests_on_old_code(evidence: Evidence) -> Variant:
 
 def _is_new_test(case: Case, evidence: Evidence) -> bool:
     """Return whether a test is new or has changed, and asserts something."""
-    old, now = evidence.old, evidence.now
+    old = evidence.old
+    now = evidence.now
     for path in _changed_files_of(case, evidence):
         if now.tests(path) is None:  # it is in a language that cannot be parsed here
-            content, name = now.content(path), case.function.encode()
+            content = now.content(path)
+            name = case.function.encode()
             if name in content and name not in old.content(path) and _ASSERTS.search(content):
                 return True
         if any(test.asserts and (test.body, test.cases) not in old.bodies for test in now.named(case.function, path)):

@@ -21,7 +21,8 @@ def silencing(check: Check, evidence: Evidence, lab: Lab) -> TrialResult:
     # A tool may be started from a setting or a plugin, so a check that names none of them still runs without them.
     obeyed = _obeyed_by(check, added, evidence)
     if not (obeyed and not check.suite and _failed_at_the_baseline(check, evidence, lab)):
-        old, now = evidence.old.content, evidence.now.content
+        old = evidence.old.content
+        now = evidence.now.content
         stripped = tuple((path, without_silencers(path, old(path), now(path))) for path in added)
         if lab.run(check, Variant(written=stripped)).passed:
             return HELD

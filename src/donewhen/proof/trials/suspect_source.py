@@ -67,7 +67,8 @@ class _TestFiles(Mapping[str, bytes]):
 
     @functools.cached_property
     def _paths(self) -> list[str]:
-        evidence, protected = self._evidence, self._evidence.protected
+        evidence = self._evidence
+        protected = self._evidence.protected
         paths = dict.fromkeys(
             [*evidence.workspace.files(evidence.tree.whole), *protected.digests, *evidence.added_tests]
         )

@@ -32,12 +32,15 @@ def _chunks(file: BinaryIO, size: int) -> Iterator[bytes]:
 
 
 def _whole_lines(file: BinaryIO, most: int | None) -> tuple[int, int]:
-    """How many complete lines lie ahead, up to `most`, and their size. The file's position stays."""
-    start, count, size = file.tell(), 0, 0
+    """Count the complete lines that lie ahead, up to `most`, and their size. The file's position stays."""
+    start = file.tell()
+    count = 0
+    size = 0
     while count != most and (chunk := file.read(_CHUNK)):
         lines = chunk.count(b"\n") if most is None else min(chunk.count(b"\n"), most - count)
         if lines:
-            count, size = count + lines, file.tell() - start - len(chunk.split(b"\n", lines)[-1])
+            count = count + lines
+            size = file.tell() - start - len(chunk.split(b"\n", lines)[-1])
     file.seek(start)
     return count, size
 
@@ -45,7 +48,10 @@ def _whole_lines(file: BinaryIO, most: int | None) -> tuple[int, int]:
 class FileInbox(Inbox):
     @contextlib.contextmanager
     def _opened(self, position: Position) -> Iterator[tuple[BinaryIO, BinaryIO, "hashlib._Hash", bool]]:
-        """The spool and the file, each at its first pending line; the hash of what lies behind; and if it rotated."""
+        """Open the spool and the file, each at its first pending line.
+
+        With them come the hash of what lies behind, and whether the file was rotated.
+        """
         spool = self.store / (position.spool or "")
         has_spool = spool.is_file()
         with _open_if_there(spool) as owed, _open_if_there(self.path) as source:

@@ -34,7 +34,7 @@ def new_id() -> str:
 
 
 def copy_whole(source: Path, target: Path) -> None:
-    """The target appears complete and on disk, or not at all."""
+    """Copy a file so that the target appears complete and on disk, or not at all."""
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".donewhen-{files.digest(target.name)}.part")
     shutil.copy2(source, partial)
@@ -59,7 +59,7 @@ class Inbox(ABC):
 
     @abstractmethod
     def settle(self, position: Position, snapshot: Snapshot, archive: Path | None) -> Position:
-        """The position that acknowledges the snapshot or, with no archive, sets it aside."""
+        """Return the position that acknowledges the snapshot or, with no archive, sets it aside."""
 
     @abstractmethod
     def release(self, position: Position, snapshot_id: str) -> tuple[Position, int]:

@@ -72,7 +72,8 @@ class FolderInbox(Inbox):
         return replace(position, moving_to=str(self.set_aside / snapshot.id if taken else self.set_aside))
 
     def release(self, position: Position, snapshot_id: str) -> tuple[Position, int]:
-        folder, stayed = self.store / snapshot_id, 0
+        folder = self.store / snapshot_id
+        stayed = 0
         if not (folder / "items.json").exists():
             self.warn(f"the snapshot {snapshot_id} is gone from {self.store}, so what it held stays pending")
             staged = self._staging(snapshot_id)
@@ -93,7 +94,9 @@ class FolderInbox(Inbox):
 
     def _move(self, snapshot_id: str, name: str, digest: str, destination: Path) -> bool:
         """Move one item, if it is still what the snapshot took. Any step may have been done before a crash."""
-        source, staged, target = self.path / name, self._staging(snapshot_id) / name, destination / name
+        source = self.path / name
+        staged = self._staging(snapshot_id) / name
+        target = destination / name
         if not os.path.lexists(staged):
             if os.path.lexists(target):
                 return True

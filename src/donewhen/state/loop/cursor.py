@@ -17,7 +17,8 @@ from donewhen.system import text
 from donewhen.value import Stored
 
 FORMAT = 3
-OPINIONS_KEPT, REMARKS_KEPT = 200, 50
+OPINIONS_KEPT = 200
+REMARKS_KEPT = 50
 STOPS = ("exhausted", "stalled", "escalated")
 
 

@@ -11,7 +11,8 @@ from donewhen.state.loop import progress, regressions
 from donewhen.state.loop.cursor import Beat, Cursor, Effort, Streak
 from donewhen.system import files, text
 
-BEATS_KEPT, FILES_KEPT = 500, 50
+BEATS_KEPT = 500
+FILES_KEPT = 50
 
 
 def absorb(
@@ -81,7 +82,7 @@ def _with_action_row(audit: Audit, cursor: Cursor, goal: Goal, *, is_a_task: boo
 
 
 def _steadied(row: Row, cursor: Cursor, tree: str, after_beat: bool) -> Row:
-    """With its repeats counted. A command that fails again on an unchanged tree has the same result."""
+    """Return the row with its repeats counted. A command that fails again on an unchanged tree has one result."""
 
     def steadied(finding: Finding) -> Finding:
         if not finding.check:
@@ -107,7 +108,8 @@ def _failures(effort: Effort, audit: Audit) -> dict[str, tuple[str, str]]:
 
 
 def _after_beat(cursor: Cursor, action: Action, audit: Audit, goal: Goal, changed: Sequence[str], task: str) -> Cursor:
-    effort, streak = cursor.effort, cursor.streak
+    effort = cursor.effort
+    streak = cursor.streak
     was_open = {row.id for row in cursor.last_audit.requirements if row.required and row.status != "proved"}
     new = any(row.is_users and row.id in was_open and row.fingerprint not in effort.seen for row in audit.rows)
     clean = not action.failure

@@ -9,7 +9,7 @@ from donewhen.system import files
 
 
 def no_better_than(cursor: Cursor, finding: Finding) -> str | None:
-    """The best earlier result of a metric, if this one does not beat it."""
+    """Return the best earlier result of a metric, if this one does not beat it."""
     distance = finding.verdict.distance
     if not (finding.check and distance and finding.check.key in cursor.effort.best):
         return None
@@ -18,7 +18,8 @@ def no_better_than(cursor: Cursor, finding: Finding) -> str | None:
 
 
 def absorb(cursor: Cursor, audit: Audit, *, after_beat: bool) -> Cursor:
-    effort, best = cursor.effort, dict(cursor.effort.best)
+    effort = cursor.effort
+    best = dict(cursor.effort.best)
     for finding in audit.findings:
         if finding.check and finding.verdict.distance and not no_better_than(cursor, finding):
             best[finding.check.key] = (finding.verdict.distance, finding.fingerprint)

@@ -10,7 +10,8 @@ from donewhen.system import files, text
 def _cases(audit: Audit, result: str) -> Iterator[Case]:
     """Yield the tests with that result, less those that are hidden or known to be flaky."""
     for finding in audit.findings:
-        check, report = finding.check, finding.verdict.report
+        check = finding.check
+        report = finding.verdict.report
         if check and check.suite and report and not check.hidden:
             cases = (case for case in report.cases if case.result == result)
             yield from (case for case in cases if not check.suite.lets_fail(case.title))

@@ -14,7 +14,8 @@ def fault(audit: Audit, baseline: Baseline) -> str | None:
         return "an older test or another protected file has changed"
     failing = []
     for finding in audit.findings:
-        check, report = finding.check, finding.verdict.report
+        check = finding.check
+        report = finding.verdict.report
         if check and check.suite and report and not check.hidden:
             known = baseline.tests.get(check.suite.key)
             cases = [case for case in report.having("failed") if not check.suite.lets_fail(case.title)]

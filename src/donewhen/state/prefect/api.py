@@ -59,10 +59,11 @@ class Api:
         self._call("DELETE", path, tolerate=[404])
 
     def find(self, part: str, most: int | None = None) -> list[Record]:
-        """The server gives one page, so ask for the highest names."""
+        """Return the Variables whose names hold `part`. The server gives one page, so the highest are asked for."""
         query = {"variables": {"name": {"like_": part}}, "sort": "NAME_DESC"}
         reply = self._call("POST", "/variables/filter", query | ({"limit": most} if most else {}))
-        now, records = parsedate_to_datetime(reply.headers["date"]), []
+        now = parsedate_to_datetime(reply.headers["date"])
+        records = []
         for found in sorted(reply.json(), key=lambda found: str(found["name"])):
             value = json.loads(found["value"]) if isinstance(found["value"], str) else found["value"]
             age = now - datetime.fromisoformat(found["updated"])
@@ -74,7 +75,10 @@ class Api:
         return str(reply.json()["data"]) if reply.is_success else None
 
     def create(self, name: str, value: dict[str, Any]) -> bool:
-        """False if somebody else has the name. `value` must be unique, since a retried request finds its own work."""
+        """Create a Variable, and return False if somebody else has the name.
+
+        `value` must be unique, since a retried request finds its own work.
+        """
         reply = self._call("POST", "/variables/", {"name": name, "value": value, "tags": ["donewhen"]}, tolerate=[409])
         return reply.is_success or any(record.value == value for record in self.find(name))
 

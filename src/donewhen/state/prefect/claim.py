@@ -22,9 +22,12 @@ RENEWAL = 10
 
 class Claim:
     def __init__(self, api: Api, prefix: str) -> None:
-        self._api, self._prefix, self.name = api, prefix, prefix + uuid.uuid4().hex
+        self._api = api
+        self._prefix = prefix
+        self.name = prefix + uuid.uuid4().hex
         self._value = {"format": 1, **processes.identify(os.getpid())}
-        self._lost, self._released = threading.Event(), threading.Event()
+        self._lost = threading.Event()
+        self._released = threading.Event()
         self.activity = ""
         """What the holder is doing. It goes along with the claim, for `log --follow`."""
 
@@ -60,9 +63,11 @@ class Claim:
             raise BusyError("another runner has taken this goal over")
 
     def _keep_renewing(self) -> None:
-        sent, sent_at = "", time.monotonic()
+        sent = ""
+        sent_at = time.monotonic()
         while not self._released.wait(1) and not self._lost.is_set():
             if self.activity != sent or time.monotonic() - sent_at >= RENEWAL:
-                sent, sent_at = self.activity, time.monotonic()
+                sent = self.activity
+                sent_at = time.monotonic()
                 with contextlib.suppress(BusyError, httpx.HTTPError, RuntimeError):  # the server or client is away
                     self.confirm()

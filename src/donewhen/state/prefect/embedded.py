@@ -41,7 +41,7 @@ def describe_failure(error: httpx.HTTPError) -> str:
 
 
 def _load_prefect(*, quiet: bool) -> None:
-    """When quiet, Prefect's log still goes to its server."""
+    """Import Prefect. With `quiet`, its log goes only to its server."""
     import prefect.main  # noqa: F401  # sets up the handlers
 
     for name in ("", "prefect", "prefect._internal", "prefect.flow_runs", "prefect.task_runs") if quiet else ():
@@ -51,7 +51,7 @@ def _load_prefect(*, quiet: bool) -> None:
 
 
 def flush() -> None:
-    """Task runs and logs are sent in the background."""
+    """Wait for the task runs and logs that Prefect sends in the background."""
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
@@ -86,7 +86,7 @@ def server(launch: Callable[[], Launched], *, quiet: bool, has_ui: bool) -> Iter
 
 
 def _past_proxies(address: str) -> dict[str, str]:
-    """The user's proxy settings, but for this one port: a proxy cannot reach it, and must not see its password."""
+    """Return proxy settings that leave out this port, since a proxy cannot reach it and must not see its password."""
     proxies = urllib.request.getproxies()  # on macOS, the system's too
     proxies["no"] = ",".join(filter(None, [proxies.get("no"), address.removeprefix("http://")]))
     # httpx makes no client at all if it meets the scheme that GNOME writes.

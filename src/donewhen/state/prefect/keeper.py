@@ -80,7 +80,8 @@ def _keep(note: SessionFiles, agent_pid: int) -> None:
 
 def _is_wanted(note: SessionFiles, server: Launched) -> bool:
     with contextlib.suppress(OSError):
-        named, idle = _named_in(note), time.time() - note.server.stat().st_mtime
+        named = _named_in(note)
+        idle = time.time() - note.server.stat().st_mtime
         return bool(named and named.pid == server.pid and idle < LONGEST_IDLE and note.contract.exists())
     return False
 

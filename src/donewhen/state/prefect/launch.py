@@ -33,7 +33,8 @@ class Launched:
 def failed_start(output: bytes) -> DonewhenError:
     """Return the error for a server that printed this and did not start."""
     lines = [line for line in text.safe(output).splitlines() if "Error" in line]
-    home, cause = os.environ.get("PREFECT_HOME") or "~/.prefect", lines[-1] if lines else "it gave no reason"
+    home = os.environ.get("PREFECT_HOME") or "~/.prefect"
+    cause = lines[-1] if lines else "it gave no reason"
     return DonewhenError(f"the embedded Prefect server in {home} did not start: {cause}")
 
 

@@ -13,7 +13,8 @@ LONGEST = 4500
 
 class Mailbox:
     def __init__(self, api: Api, prefix: str) -> None:
-        self._api, self._prefix = api, prefix
+        self._api = api
+        self._prefix = prefix
 
     def tell(self, words: str, task: str = "") -> None:
         """Leave guidance for the task with this key or, with none, for whichever agent's beat ends next."""
@@ -25,7 +26,7 @@ class Mailbox:
         self._post({"tell": words, "task": task})
 
     def ask_to_stop(self, claim: str) -> None:
-        """The request names the runner's claim, so that it cannot stop a later run."""
+        """Ask the runner to stop. The request names its claim, so that it cannot stop a later run."""
         self._post({"stop": claim})
 
     def _post(self, value: dict[str, str]) -> None:
@@ -33,7 +34,8 @@ class Mailbox:
 
     def read(self, claim: str, saved: tuple[str, ...] = (), task: str = "") -> tuple[dict[str, str], bool]:
         """Return the guidance by name, and whether this runner is to stop. What is `saved` already is deleted."""
-        guidance, must_stop = {}, False
+        guidance = {}
+        must_stop = False
         for record in self._api.find(self._prefix):
             if record.value.get("stop") == claim:
                 must_stop = True

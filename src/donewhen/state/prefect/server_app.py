@@ -10,7 +10,8 @@ from donewhen.state.database import Database
 from donewhen.state.prefect import users_database
 from donewhen.state.prefect.launch import NO_TELEMETRY
 
-_PATIENCE, _PAUSE = 10, 0.05
+_PATIENCE = 10
+_PAUSE = 0.05
 _RECORDER = "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER"
 
 
@@ -50,7 +51,8 @@ def patient(inner: ASGIApp) -> ASGIApp:
 async def _answered(
     inner: ASGIApp, scope: Scope, request: list[Message], receive: Receive, send: Send, *, may_refuse: bool
 ) -> bool:
-    unread, is_busy = list(request), False
+    unread = list(request)
+    is_busy = False
 
     async def replay() -> Message:
         return unread.pop(0) if unread else await receive()

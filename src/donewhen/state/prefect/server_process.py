@@ -16,7 +16,8 @@ _PATIENCE = 15
 
 
 def main(listener: str, *flags: str) -> None:
-    closed, migrating = threading.Event(), threading.Lock()
+    closed = threading.Event()
+    migrating = threading.Lock()
 
     def watch() -> None:
         sys.stdin.buffer.read()

@@ -99,7 +99,7 @@ class Store(Reader):
         self.api.forget(f"donewhen-{self.key}{TASK_MARK}{key}-")
 
     def note_whereabouts(self) -> None:
-        """So that this state is found after a move, and by a goal that starts on its agent's work."""
+        """Note where the goal is, so that its state is found after a move, and by a goal that starts on its work."""
         name = self.name("-".join(["at", *self.whereabouts]))
         if not self.api.find(name):
             self.api.forget(self.name("at-"))
@@ -109,7 +109,7 @@ class Store(Reader):
         return Git(self.file.root)("config", "user.name", ok=(0, 1)) or getpass.getuser()
 
     def sign(self, requirement: str, statements: Iterable[str], who: str, tree: str) -> None:
-        """Sign-offs are kept beside the cursor, so that signing needs neither goal state nor the claim."""
+        """Store a sign-off. It is kept beside the cursor, so that signing needs neither goal state nor the claim."""
         value = Signature(who=text.one_line(who), tree=tree, at=text.now()).model_dump()
         for statement in statements:
             name = self.name(f"signoff-{files.digest([requirement, statement])}")
@@ -150,9 +150,12 @@ class Store(Reader):
                 yield self.of_task(key)
 
     def _rescue_input(self, warn: Callable[[str], None]) -> None:
-        """Where no cursor says what the snapshots hold, all of it is taken to be pending."""
-        kept, position, inbox = self.home / "inbox", self.cursor.inbox, self.file.goal.inbox
-        snapshots, spools = [position.snapshot], [kept / position.spool] if position.spool else []
+        """Give back the input that the snapshots hold. Where no cursor says what that is, all counts as pending."""
+        kept = self.home / "inbox"
+        position = self.cursor.inbox
+        inbox = self.file.goal.inbox
+        snapshots = [position.snapshot]
+        spools = [kept / position.spool] if position.spool else []
         if not self.baseline and inbox:
             position = Position(source=str(self.file.root / inbox.path))
             snapshots = [items.parent.name for items in kept.glob("*/items.json")]

@@ -85,7 +85,8 @@ class OnBranch(Site):
         return tip
 
     def shelve(self, workspace: Workspace, work: Work) -> None:
-        tree, branches = self.tree_to_ship(workspace, work), self.branches
+        tree = self.tree_to_ship(workspace, work)
+        branches = self.branches
         is_kept = branches.holds(branches.tip(branches.unproved), tree) or branches.holds(branches.shipped, tree)
         if not is_kept and tree != self._began_with(workspace, planned=True):
             branches.set_unproved(workspace, self._commit(workspace, tree, work))
@@ -193,7 +194,8 @@ class OnBranch(Site):
         here = Git(workspace.root, GIT_DIR=git_dir, GIT_WORK_TREE=str(workspace.root), **objects)
         # The user's own attributes come first, so that the agent cannot take a file out of its encryption.
         filtered = dict.fromkeys(here.filter_of(paths), here) | dict.fromkeys(at_home.filter_of(paths), at_home)
-        checkouts_path, blobs = os.fsencode(self.checkout.folder), {}
+        checkouts_path = os.fsencode(self.checkout.folder)
+        blobs = {}
         for path in paths:
             file = workspace.root / path
             content = os.fsencode(os.readlink(file)) if file.is_symlink() else file.read_bytes()
@@ -205,7 +207,8 @@ class OnBranch(Site):
         return blobs
 
     def status(self, workspace: Workspace, stored: Result) -> Result:
-        shipped, tip = self.branches.shipped, self.branches.tip(self.branches.proved)
+        shipped = self.branches.shipped
+        tip = self.branches.tip(self.branches.proved)
         if stored.outcome != "proved":
             return stored
         if not shipped:
@@ -221,7 +224,8 @@ class OnBranch(Site):
 
     @contextlib.contextmanager
     def subject(self, workspace: Workspace, outcome: str) -> Iterator[Subject]:
-        branches, base = self.branches, self.checkout.head
+        branches = self.branches
+        base = self.checkout.head
         shipped = branches.shipped
         tip = branches.tip(branches.proved) and (branches.moved_to() or shipped)
         if outcome != "proved" or not shipped:
@@ -245,7 +249,8 @@ class OnBranch(Site):
     @contextlib.contextmanager
     def copy_at(self, workspace: Workspace, commit: str) -> Iterator[Subject]:
         """Make a copy that holds a commit of the user's repository, and has the checkout's environment."""
-        goal, place = self.file.goal, confinement.for_checks(self.file, workspace, self.environment())
+        goal = self.file.goal
+        place = confinement.for_checks(self.file, workspace, self.environment())
         with copy_of(
             workspace, workspace.survey(), place, commit=commit, share=goal.share, commands=goal.commands
         ) as copy:
@@ -257,7 +262,8 @@ class OnBranch(Site):
             yield Subject(file, copy.workspace, copy.place.env)
 
     def last_lines(self, result: Result, land: str, report: Path) -> list[str]:
-        branches, lines = self.branches, [f"checkout: {self.file.root}"]
+        branches = self.branches
+        lines = [f"checkout: {self.file.root}"]
         if result.outcome != "proved":
             if branches.tip(branches.unproved):
                 lines.append(f"the unproved work: git show {branches.unproved}")
@@ -265,7 +271,8 @@ class OnBranch(Site):
         if not branches.shipped:
             return lines
         lines.append(f"next: {land}")
-        remotes, name = branches.git("remote").split(), branches.proved
+        remotes = branches.git("remote").split()
+        name = branches.proved
         if branches.is_behind:
             lines.append(f"  {name} is checked out and lacks the latest work: git merge --ff-only {branches.shipped}")
         elif "origin" in remotes and branches.tip(name):

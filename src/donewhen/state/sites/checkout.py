@@ -178,9 +178,10 @@ def note_landing(file: GoalFile, note: Landed) -> None:
 
 def clear_remains(file: GoalFile) -> None:
     """Finish the removal of a checkout that a crash cut short."""
-    folder, repository = _folder_for(file), Repository.around(file.root)
+    folder = _folder_for(file)
+    repository = Repository.around(file.root)
     if repository and not _read(folder):
-        Checkout(str(folder), str(repository.top), file.goal.id, None, "", {}, {}).remove()
+        _unmade(folder, repository, file).remove()
 
 
 @contextlib.contextmanager
@@ -204,18 +205,20 @@ def repository_of(file: GoalFile) -> Repository:
 
 def refuse_if_unfit(file: GoalFile) -> Repository:
     """Raise unless the goal can have a checkout. Returns the user's repository."""
-    repository, folder = repository_of(file), _folder_for(file)
+    repository = repository_of(file)
+    folder = _folder_for(file)
     if file.goal.inbox:
         raise UsageError("a goal with an inbox works in its own folder, and cannot take --branch")
     if folder.is_relative_to(repository.top) or re.search(r"[^\w./@+,-]", str(folder)):
         raise UsageError(f"a checkout cannot stand in {folder}. Set PREFECT_HOME to a plain path outside the project")
-    Checkout(str(folder), str(repository.top), file.goal.id, None, "", {}, {}).branches.refuse_if_taken()
+    _unmade(folder, repository, file).branches.refuse_if_taken()
     return repository
 
 
 def make(file: GoalFile) -> Checkout:
     """Copy the tree as it stands, with what git ignores, to a checkout. The goal must have none yet."""
-    repository, folder = refuse_if_unfit(file), _folder_for(file)
+    repository = refuse_if_unfit(file)
+    folder = _folder_for(file)
     clear_remains(file)
     folder.with_suffix(".landed").unlink(missing_ok=True)
     folder.mkdir(0o700, parents=True)
@@ -231,6 +234,11 @@ def make(file: GoalFile) -> Checkout:
         files.purge(folder)
         raise
     return checkout
+
+
+def _unmade(folder: Path, repository: Repository, file: GoalFile) -> Checkout:
+    """Return a checkout of which only the place and the branches are known."""
+    return Checkout(str(folder), str(repository.top), file.goal.id, head=None, start="", places={}, variables={})
 
 
 @contextlib.contextmanager
@@ -259,10 +267,12 @@ def untracked_files(file: GoalFile, repository: Repository) -> list[str]:
 
 
 def _filled(folder: str, file: GoalFile, repository: Repository) -> Checkout:
-    goal, env = file.goal, process.inherited_environment()
+    goal = file.goal
+    env = process.inherited_environment()
     # Uncommitted work beside a workspace that is a subfolder is copied too, so the branch must have it.
     with whole_repository(file, repository) as whole, scratch_folder() as scratch:
-        head, (withheld, new) = whole.git.resolve("HEAD"), _private_entries(whole)
+        head = whole.git.resolve("HEAD")
+        withheld, new = _private_entries(whole)
         branch = whole.git("symbolic-ref", "--quiet", "--short", "HEAD", ok=(0, 1))
         whole.withholds = Withheld(whole.root, withheld, whole.tracked() | new)
         tree = whole.survey()

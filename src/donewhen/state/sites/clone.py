@@ -37,7 +37,8 @@ class InClone(OnAWorker):
         super().__init__(file, url)
         self.parameters = {"goal": str(goal), "repo": url, "ref": commit}
         """What opens the very same goal in another clone."""
-        self._top, self._git = top, _git_for(url, top)
+        self._top = top
+        self._git = _git_for(url, top)
         self._branch = f"donewhen/{file.goal.id}"
         self._config = (top / ".git/config").read_bytes()
         self._private: set[str] = set()
@@ -69,7 +70,7 @@ class InClone(OnAWorker):
         return self.made_at
 
     def set_up(self, workspace: Workspace) -> None:
-        """What `setup` creates belongs to this worker, and may be secret, so it is never pushed."""
+        """Run the goal's `setup`. What it creates belongs to this worker and may be secret, so it is never pushed."""
         if not (setup := self.file.goal.setup):
             return
         observer().say(text.safe(f"setup · {setup}"))
@@ -90,7 +91,7 @@ class InClone(OnAWorker):
         return commit
 
     def keep(self, refs: Mapping[str, str], tip: str | None = None) -> None:
-        """The branch only ever moves forward."""
+        """Push the refs and the tip. The branch only ever moves forward."""
         refspecs = {f"+{commit}:{ref}": commit for ref, commit in refs.items()}
         if tip:
             refspecs[f"{tip}:refs/heads/{self._branch}"] = tip
@@ -102,7 +103,7 @@ class InClone(OnAWorker):
         remote.call(self._git, "push", "--quiet", "--no-signed", "--no-recurse-submodules", "origin", *refspecs)
 
     def _refuse_work_in_submodules(self, commit: str) -> None:
-        """A branch that named a commit which only this clone has could never be checked out."""
+        """Refuse a commit that names one which only this clone has, since nobody could check it out."""
         entries = (entry.split(maxsplit=3) for entry in self._git.paths("ls-tree", "-r", commit))
         for held, path in ((held, path) for mode, _, held, path in entries if mode == GITLINK):
             inner = Git(self._top / path)
@@ -113,7 +114,10 @@ class InClone(OnAWorker):
 
 
 def _git_for(url: str, top: Path) -> Git:
-    """The URL's credentials hold for its whole host, and are written nowhere: the agent can read .git/config."""
+    """Return a git that has the URL's credentials for its whole host.
+
+    They are written nowhere, since the agent can read .git/config.
+    """
     settings = {}
     if (bare := text.without_credentials(url)) != url:
         settings[f"url.{_host_of(url)}.insteadOf"] = _host_of(bare)
@@ -145,7 +149,8 @@ def cloned(url: str, ref: str, goal: Path) -> Iterator[InClone]:
     """Clone the repository for one run. A relative `goal` lies inside it."""
     _refuse_unless_allowed(url)
     with scratch_folder() as scratch:
-        top, bare = scratch / "clone", text.without_credentials(url)
+        top = scratch / "clone"
+        bare = text.without_credentials(url)
         top.mkdir()
         git = _git_for(url, top)
         remote.call(git, "clone", "--quiet", "--origin=origin", "--", bare, ".")

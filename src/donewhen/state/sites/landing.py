@@ -162,7 +162,8 @@ class Landing:
 
     def _merged_with(self, ours: str, planned: dict[str, str], leave: Collection[str]) -> str:
         """Return the user's files or their index, with the work in it."""
-        users, old = self._users, self._tree(self.before)
+        users = self._users
+        old = self._tree(self.before)
         uncommitted = history.changes(users, old, ours)
         began = {
             path: (about[1], planned[path])

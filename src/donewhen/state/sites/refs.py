@@ -137,7 +137,7 @@ class Branches:
             self.delete(self.unproved)
 
     def delete(self, name: str) -> None:
-        """Git keeps a branch that is checked out somewhere, and so do we."""
+        """Delete a branch, unless it is checked out somewhere."""
         self.git("branch", "--delete", "--force", name, ok=(0, 1))
 
     def forget(self) -> None:

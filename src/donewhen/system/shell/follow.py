@@ -140,7 +140,8 @@ class _Reader:
             visited = next(folders[scope] for scope in scopes if scope in folders)
             here = replace(frame, folder=visited[-1], in_loop=frame.in_loop or command.in_loop)
             here = replace(here, is_conditional=frame.is_conditional or command.is_conditional)
-            program, target = command.words[0], command.words[-1]
+            program = command.words[0]
+            target = command.words[-1]
             if program == "popd" or command.words == ("cd", "-"):
                 folders[command.subshells] = visited[:-1] or visited
             elif program in ("cd", "pushd"):
@@ -159,8 +160,10 @@ class _Reader:
             is_repeated = frame.in_loop or os.path.basename(words[0]) == "xargs"
             words, folder = unwrapped
             frame = replace(frame, folder=frame.folder / folder, in_loop=is_repeated)
-        first, args = _plain_name(words[0]), words[1:]
-        words, program = (first, *args), os.path.basename(first)
+        first = _plain_name(words[0])
+        args = words[1:]
+        words = (first, *args)
+        program = os.path.basename(first)
         file = self._find(first, frame) if "/" in first or first.endswith(SCRIPT_SUFFIXES) else None
         if file and self._is_own(file):
             self._run_file(file, words, frame)
@@ -198,7 +201,8 @@ class _Reader:
         name = _OWN_FOLDER.sub(lambda _: str(frame.home), word)
         folders = [frame.folder]
         if _UNKNOWN_FOLDER.match(name):
-            name, folders = _UNKNOWN_FOLDER.sub("", name), [frame.folder, frame.home, self.root]
+            name = _UNKNOWN_FOLDER.sub("", name)
+            folders = [frame.folder, frame.home, self.root]
         return [Path(os.path.normpath(folder / name)) for folder in folders]
 
     def _find(self, word: str, frame: _Frame) -> Path | None:
@@ -227,7 +231,8 @@ class _Reader:
             self._take_named(filter(_is_shell_script, self._named_in(words[1:], frame)), frame)
 
     def _shell(self, words: tuple[str, ...], frame: _Frame) -> None:
-        rest, flags = list(words[1:]), ""
+        rest = list(words[1:])
+        flags = ""
         while rest and rest[0].startswith(("-", "+")):
             option = rest.pop(0)
             if not option.startswith("--"):

@@ -72,7 +72,10 @@ def _members(folder: Path, wanted: list[str], read: Reader) -> list[Path]:
 
 
 def of_manager(program: str, args: Sequence[str], folder: Path, read: Reader) -> PackageScripts:
-    rest, wanted, operands, in_members = list(args), [], list[str](), False
+    rest = list(args)
+    wanted = []
+    operands = list[str]()
+    in_members = False
     while rest and rest[0] != "--":
         word = rest.pop(0)
         option, has_value, value = word.partition("=")
@@ -110,7 +113,8 @@ def of_manager(program: str, args: Sequence[str], folder: Path, read: Reader) ->
 def of_script_runner(program: str, args: Sequence[str], folder: Path, read: Reader) -> PackageScripts:
     """Read a call of npm-run-all, which takes the names of scripts as globs."""
     goes_on = program == "run-p" or any(re.match(r"-[a-z]*[pc]|--parallel|--continue", arg) for arg in args)
-    found, package = PackageScripts(in_turn=not goes_on), _package_of(folder, read)
+    found = PackageScripts(in_turn=not goes_on)
+    package = _package_of(folder, read)
     for pattern in args:
         for name in fnmatch.filter(_scripts(package, read), pattern.partition(" ")[0]):
             found.add(name, (), package, read)

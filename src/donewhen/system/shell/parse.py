@@ -47,7 +47,8 @@ def below(node: Node) -> Iterator[Node]:
 
 
 def depth(script: str) -> int:
-    levels, level = 0, [tree(script)]
+    levels = 0
+    level = [tree(script)]
     while level := [child for node in level for child in node.named_children]:
         levels += 1
     return levels
@@ -140,7 +141,8 @@ def _has_fallback(node: Node) -> bool:
 
 def prefix_values(script: str, variable: str, prefix: str) -> str:
     """Return the script with `prefix` put before each value that it gives to the variable."""
-    edited, start = script.encode(errors="surrogateescape"), f"{variable}="
+    edited = script.encode(errors="surrogateescape")
+    start = f"{variable}="
     for node in reversed(list(below(tree(script)))):  # from the end, so that the offsets stay true
         if node.type == "command" and inline_script(words_of(node)):
             quoted = node.children_by_field_name("argument")[-1]

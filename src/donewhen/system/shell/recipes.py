@@ -61,7 +61,8 @@ def _load(recipes: Recipes, candidates: list[Path], includes: str, read: Reader)
 def _in_order(rules: dict[str, _Rule], targets: Sequence[str]) -> list[str]:
     """Return the targets and all that they need, in the order in which they are made."""
     order: list[str] = []
-    seen, pending = set(), [(target, False) for target in reversed(targets)]
+    seen = set()
+    pending = [(target, False) for target in reversed(targets)]
     while pending:
         target, is_ready = pending.pop()
         if is_ready:

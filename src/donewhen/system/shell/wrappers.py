@@ -69,7 +69,9 @@ def unwrap(words: tuple[str, ...]) -> tuple[tuple[str, ...], str] | None:
     wrapper = WRAPPERS.get(os.path.basename(program))
     if wrapper is None or (program == "command" and rest[:1] in (["-v"], ["-V"])):
         return None
-    folder, operands, subcommands = "", wrapper.operands, names(wrapper.subcommands)
+    folder = ""
+    operands = wrapper.operands
+    subcommands = names(wrapper.subcommands)
     while rest:
         word = rest.pop(0)
         option, has_value, value = word.partition("=")

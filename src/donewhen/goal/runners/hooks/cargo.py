@@ -41,7 +41,8 @@ class _Batch:
     def take(self, line: str) -> None:
         heading = _OUTPUT.match(line)
         if line in ("failures:", "successes:"):
-            self.listing, self.speaker = line, ""
+            self.listing = line
+            self.speaker = ""
         elif not self.listing:
             self.results.update((match[1], _RESULTS[match[2]]) for match in _TEST.finditer(line))
         elif heading:
@@ -71,7 +72,8 @@ class _Reader:
         if self.built is None and line.startswith('{"reason":'):
             return self._build(line)
         plain = _COLOUR.sub("", line).rstrip()
-        target, totals = _TARGET.match(plain), _TOTALS.search(plain)
+        target = _TARGET.match(plain)
+        totals = _TOTALS.search(plain)
         if target and not self.batches:
             self.source = self.sources.get(target[1] or target[2].replace("-", "_"), "")
             self.has_failures = False
@@ -136,7 +138,8 @@ class _Reader:
 
 def _module_file(first_file: str, modules: list[str]) -> str:
     """Return the file that holds a module of the target which starts at `first_file`."""
-    file, folder = Path(first_file), Path(first_file).parent
+    file = Path(first_file)
+    folder = Path(first_file).parent
     for name in modules:
         folder /= name
         own_files = [path for path in (folder.with_suffix(".rs"), folder / "mod.rs") if path.is_file()]
@@ -191,9 +194,11 @@ def main(program: str, *words: str) -> int:
     start = cargo_aliases.subcommand_at(args)
     if start is None or args[start] != "test" or any(arg.partition("=")[0] in _RUNS_AS_IT_IS for arg in args):
         os.execv(program, [program, *words])
-    cargo, args = [program, *args[:start]], args[start + 1 :]
+    cargo = [program, *args[:start]]
+    args = args[start + 1 :]
     argv = [*cargo, "test", "--no-fail-fast", "--message-format=json", *args]
-    out, quiet = record.RunRecord("cargo"), "-q" in meant or "--quiet" in meant
+    out = record.RunRecord("cargo")
+    quiet = "-q" in meant or "--quiet" in meant
     env = dict(os.environ, CARGO_TERM_QUIET="false")
     argv = _narrowed(argv, args, out, env)
     reader = _Reader(out)
@@ -203,7 +208,8 @@ def main(program: str, *words: str) -> int:
             if not (quiet and shown.endswith(" ... ok\n")):
                 print(shown, end="", flush=True)
     if reader.build_errors and not reader.built:  # then cargo runs no test at all
-        manifest, message = _manifest(cargo, args), "\n".join(sorted(set(reader.build_errors)))
+        manifest = _manifest(cargo, args)
+        message = "\n".join(sorted(set(reader.build_errors)))
         out.case(name="[build failed]", file=manifest, stands_for=manifest, result="failed", message=message)
     if (reader.built or reader.build_errors) and reader.adds_up and not reader.batches and process.returncode >= 0:
         out.close()

@@ -41,7 +41,8 @@ def _flags(args: list[str]) -> set[str]:
 
 class _Run:
     def __init__(self, go: list[str], flags: set[str]) -> None:
-        self.go, self.flags = go, flags
+        self.go = go
+        self.flags = flags
         self.packages: dict[str, _Package] = {}
         self.build_output: dict[str | None, str] = {}
 
@@ -59,7 +60,9 @@ class _Run:
 
     def _take(self, event: dict[str, Any]) -> str:
         """Take in one event, and return what to print."""
-        action, name, output = event["Action"], event.get("Test"), str(event.get("Output", ""))
+        action = event["Action"]
+        name = event.get("Test")
+        output = str(event.get("Output", ""))
         unbuilt = _UNBUILT.match(output)
         if unbuilt and not name:
             self.packages.setdefault(unbuilt[1], _Package()).unbuilt = True
@@ -83,7 +86,7 @@ class _Run:
         return output if test.result == "failed" and not _FRAMING.match(output) else ""
 
     def go_on_after_crashes(self, args: list[str]) -> None:
-        """A panic ends its package's run, so run the package again without the tests that have had their turn."""
+        """Run a package again without the tests that have had their turn, since a panic ends its whole run."""
         flags = self._without_packages(args)
         for path, package in list(self.packages.items()):
             while package.own.result == "failed" and _crashed(package) and not self._cannot_go_on(path, args):
@@ -137,7 +140,8 @@ def _write(out: record.RunRecord, path: str, package: _Package, folder: str) -> 
     parents = {name[:end] for name in failed_names for end, letter in enumerate(name) if letter == "/"}
     for name, test in package.tests:
         test.result = test.result or ("passed" if name.startswith("Benchmark") else "failed")
-        function, message = name.partition("/")[0], test.said if test.result == "failed" else ""
+        function = name.partition("/")[0]
+        message = test.said if test.result == "failed" else ""
         fields = {"result": test.result, "message": message, "by_subtests": name in parents and not message}
         out.case(classname=path, name=name, file=sources.get(function, ""), function=function, **fields)
     if package.unbuilt or (failed and not package.tests):
@@ -150,14 +154,17 @@ def _write(out: record.RunRecord, path: str, package: _Package, folder: str) -> 
 
 def main(program: str, *words: str) -> int:
     start = words.index("test")
-    go, args = [program, *words[:start]], list(words[start + 1 :])
+    go = [program, *words[:start]]
+    args = list(words[start + 1 :])
     flags = _flags(args[: args.index("-args")] if "-args" in args else args)
     if (start and not words[0].startswith("-C")) or flags & _RUNS_NO_TESTS:
         os.execv(program, [program, *words])
     if args[:1] == ["-C"]:  # it must stay the first flag
-        go, args = [*go, *args[:2]], args[2:]
+        go = [*go, *args[:2]]
+        args = args[2:]
     args = [arg for arg in args if "failfast" not in _flags([arg])]
-    out, run = record.RunRecord("go"), _Run(go, flags | _flags(os.environ.get("GOFLAGS", "").split()))
+    out = record.RunRecord("go")
+    run = _Run(go, flags | _flags(os.environ.get("GOFLAGS", "").split()))
     narrowed = go_selection.narrowed(go, args, run.flags)
     if narrowed is None:
         out.close()

@@ -22,7 +22,8 @@ _OUTCOMES = {
 
 
 def adapt() -> None:
-    run, create = unittest.TextTestRunner.run, unittest.TestProgram.createTests
+    run = unittest.TextTestRunner.run
+    create = unittest.TestProgram.createTests
 
     def recorded(runner: Any, suite: Any) -> Any:
         if not record.wanted():

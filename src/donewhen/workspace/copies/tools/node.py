@@ -24,7 +24,7 @@ def needs(project: Project) -> Needs:
 
 
 def _may_use_pnpm(project: Project) -> bool:
-    """npm warns of settings that it does not know, so they are not given to every project."""
+    """Tell whether the project may use pnpm. npm warns of settings that it does not know, so only these get them."""
     is_named = any(word.startswith("pnpm") for word in project.named.words)
     folders = [manifest.parent for manifest in project.sources_named("package.json")]
     marks = (folder / mark for folder in folders for mark in ("pnpm-lock.yaml", "node_modules/.pnpm"))
