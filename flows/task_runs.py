@@ -61,7 +61,12 @@ def run_here(job: Job) -> None:
     """Run the task in this thread, as a subflow of its list's run."""
     client = job.of_the_list.state.api.client
     created = client.create_flow_run(
-        _task, name=job.name, parameters={"task": job.label}, parent_task_run_id=new_link(job), state=Pending()
+        _task,
+        name=job.name,
+        parameters={"task": job.label},
+        tags=[job.of_the_list.state.tag_of_tasks],
+        parent_task_run_id=new_link(job),
+        state=Pending(),
     )
     state = run_flow(_task, flow_run=created, parameters={"job": job}, return_type="state")
     assert isinstance(state, State)

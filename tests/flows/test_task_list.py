@@ -1,5 +1,7 @@
 """Task lists, end to end. The checks are plain commands, which keeps each task quick."""
 
+import sqlite3
+
 import pytest
 
 from support import PYTEST, ended
@@ -111,3 +113,16 @@ def test_a_lists_agent_settles_a_conflict_at_landing_and_its_commits_stay(repo):
     repo.cli("land", code=0)
     assert repo.sh("cat NOTE tasks.md; git status --short") == "1 and mine\n- [x] One\n"
     assert "One" in repo.sh("git log --format=%s").splitlines()
+
+
+def test_with_no_server_landing_frees_the_room_of_its_own_tasks_runs(repo):
+    del repo.env["PREFECT_API_URL"]
+    database = repo.side.parent / "home/prefect.db"
+    for id in "gh":
+        repo.goal(SOUND, agent="touch $DONEWHEN_TASK", tasks=free(f"{id}1", f"{id}2"), id=id).commit()
+        repo.cli("run", "--yes", "--branch", code=0)
+    repo.cli("land", code=0)
+    rows = sqlite3.connect(database).execute
+    assert sorted(name for (name,) in rows("select name from flow_run")) == ["g", "h", "task g1 · G1", "task g2 · G2"]
+    assert not rows("select 1 from artifact where key like '%task-h%' union select 1 from events").fetchall()
+    assert rows("pragma freelist_count").fetchone() == (0,)

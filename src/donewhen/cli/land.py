@@ -14,6 +14,7 @@ from donewhen.goal.load import GoalFile, load
 from donewhen.report import folder
 from donewhen.report.console import console
 from donewhen.report.terminal import Terminal, as_argument
+from donewhen.state.database import Database
 from donewhen.state.sites import checkout, site_of
 from donewhen.state.sites.branch import OnBranch
 from donewhen.state.sites.landing import CannotLand, NeedsAnAgent
@@ -76,6 +77,9 @@ def _land(site: OnBranch, message: str | None, terminal: Terminal) -> list[str]:
         site.branches.delete(site.branches.proved)
         store.reset(terminal.warn)
         site.checkout.remove()
+        if store.tasks and (database := Database.found()):  # a server keeps its history as its owner has set it
+            store.api.forget_runs(store.tag_of_tasks)
+            database.shrink()
     return changes
 
 

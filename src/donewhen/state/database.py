@@ -61,6 +61,12 @@ class Database:
         """Return the id of the last of Prefect's migrations that the database has had."""
         return " ".join(id for (id,) in self._rows("select version_num from alembic_version"))
 
+    def shrink(self) -> None:
+        """Give the room of deleted rows back to the disk. A database that is in use, or a full disk, is let be."""
+        with contextlib.suppress(sqlite3.OperationalError), contextlib.closing(sqlite3.connect(self.file)) as database:
+            database.execute("vacuum")
+            database.execute("pragma wal_checkpoint(truncate)")
+
     def _rows(self, query: str, *values: str) -> list[Any]:
         return _rows(self.file, self.home, query, *values)
 

@@ -207,6 +207,11 @@ class Reader:
         return f"{refs}/tasks/{self.task_key}" if self.task_key else refs
 
     @property
+    def tag_of_tasks(self) -> str:
+        """The tag that the flow runs of this list's tasks have."""
+        return f"tasks-of-{self.top.key[:12]}"
+
+    @property
     def marker(self) -> str:
         """The name of a variable that every process of this goal's actions and checks has."""
         return f"DONEWHEN_INSIDE_{self.top.key}"

@@ -128,6 +128,15 @@ class Api:
             for record in found:
                 self._delete_artifacts(record, keep=[])
 
+    def forget_runs(self, tag: str) -> None:
+        """Delete every flow run that has this tag, with its task runs, its log and its artifacts."""
+        tagged = {"flow_runs": {"tags": {"all_": [tag]}}}
+        while artifacts := self._call("POST", "/artifacts/filter", tagged).json():  # a page at a time
+            for artifact in artifacts:
+                self._delete(f"/artifacts/{artifact['id']}")
+        while self._call("POST", "/flow_runs/bulk_delete", tagged).json()["deleted"]:
+            pass
+
     def _delete_artifacts(self, version: Record, keep: list[Record]) -> None:
         needed = {id for kept in keep for id in kept.value["parts"].values()}
         for id in set(version.value.get("parts", {}).values()) - needed:

@@ -16,7 +16,8 @@ def settings(database: Database | None) -> dict[str, str]:
     off = ["PREFECT_SERVER_REGISTER_BLOCKS_ON_START", "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION"]  # for the UI
     with contextlib.suppress(OSError, sqlite3.Error):  # an old database may lack these tables
         if database and not database.has_automations():
-            off.append("PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED")
+            # Stored events would take two thirds of the database, and only a lasting server ever deletes them.
+            off += ["PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED", "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_ENABLED"]
         if database and (database.home / _MIGRATED).read_text() == _versions(database):
             off.append("PREFECT_SERVER_DATABASE_MIGRATE_ON_START")
     # One of Prefect's dependencies would otherwise wrap each of its functions in a check of types.
