@@ -17,6 +17,7 @@ KEYS = [
     "goal",
     "outcome",
     "reason",
+    "basis",
     "iteration",
     "completed_steps",
     "tokens",
