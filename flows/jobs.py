@@ -26,6 +26,7 @@ from donewhen.state.moves import OutOfReach
 from donewhen.state.sites import task_checkout
 from donewhen.state.sites.base import Site
 from donewhen.system import cancel
+from donewhen.tasks import record
 
 
 @task(name="job", task_run_name="{name}", cache_policy=NO_CACHE, persist_result=False)
@@ -126,7 +127,9 @@ class Jobs(contextlib.ExitStack):
         site = task_checkout.of(run.site, key)
         if not site and not run.state.of_task(key).holder():
             joining.note_as_aside(run, key)
-        if not site and not self._pool:
+        if self._pool:  # the list's own ref may have moved on by the time that a worker fetches
+            record.keep(run, {f"tasks/{key}/given": run.state.checklist.tip})
+        elif not site:
             site = task_checkout.make(run.site, key, run.workspace, run.state.checklist.tip)
         self._note_start(key, occupant="")
         job = self._job(key, left, site)
