@@ -14,7 +14,7 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -n 2 --dist worksteal -m 'not slow'
 
-# What installs packages, or runs workers, a browser or many processes end to end.
+# What installs packages, or runs whole flows on a server, workers or a browser.
 test-slow: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -n 2 --dist loadgroup -m 'slow and not long'
 

@@ -7,6 +7,7 @@ from hypothesis import settings
 # Before Prefect is imported: the tests must never see the user's own profile or server.
 for name in [name for name in os.environ if name.startswith("PREFECT_")]:
     del os.environ[name]
+os.environ.pop("PYTEST_ADDOPTS", None)  # it is for this run, and not for the projects that the tests make
 HOME = tempfile.TemporaryDirectory(prefix="donewhen-tests-")
 os.environ |= {"PREFECT_HOME": HOME.name, "DO_NOT_TRACK": "1", "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"}
 

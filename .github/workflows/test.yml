@@ -29,6 +29,7 @@ jobs:
           bwrap --unshare-user --ro-bind / / true
       - run: make lint
       - run: make test
+      - run: make test-slow
 
   macos:
     runs-on: macos-15
@@ -43,4 +44,6 @@ jobs:
           python-version: "3.13"
       - run: make demo
       - run: make test
+        if: ${{ !cancelled() }}
+      - run: make test-slow
         if: ${{ !cancelled() }}

@@ -4,7 +4,7 @@ import pytest
 
 from support import FIX, PYTEST, WEAKEN, edit, ended, row
 
-pytestmark = pytest.mark.served
+pytestmark = [pytest.mark.served, pytest.mark.slow]
 
 ONCE = {"runs": 1}
 COMMIT = "git add -A; git commit -qm work"

@@ -10,7 +10,7 @@ from donewhen.errors import UsageError
 from donewhen.state.inbox.position import Position
 from support import RECORD, ended, row
 
-pytestmark = pytest.mark.served
+pytestmark = [pytest.mark.served, pytest.mark.slow]
 
 READ = 'find "$DONEWHEN_SNAPSHOT" -type f | sort | xargs cat | tee -a "$SIDE/read" > out'
 SAY = f"echo '{RECORD}'"

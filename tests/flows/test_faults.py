@@ -12,7 +12,7 @@ import pytest
 
 from support import BIN, FIX, PYTEST, WEAKEN, Project, ended, free_port, is_alive, row, until
 
-pytestmark = pytest.mark.served
+pytestmark = [pytest.mark.served, pytest.mark.slow]
 
 WROTE = {"file": "out"}
 HANG_ONCE = """
@@ -107,7 +107,6 @@ def test_a_disk_that_fills_in_mid_beat_loses_no_beat(repo):
     assert ended(repo.run(), "proved").iteration == 1
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits on memory")
 def test_floods_and_inputs_past_the_limits_fit_under_a_cap_on_memory_and_time(repo):
     bomb = '<!DOCTYPE a [<!ENTITY e0 "x">' + "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
@@ -140,7 +139,6 @@ def test_a_server_that_cannot_be_reached_is_named(tmp_path):
     assert url in project.json("run", "--yes", code=70)["reason"] and not project.calls
 
 
-@pytest.mark.slow
 def test_two_first_ever_starts_share_one_embedded_database_and_leave_no_server(tmp_path):
     projects = [Project(tmp_path / name).goal(WROTE, agent="echo a > out") for name in "ab"]
     home = tmp_path / "home"

@@ -11,7 +11,7 @@ from donewhen.errors import UsageError
 from donewhen.state.prefect.embedded import flush
 from support import FIX, PYTEST, RECORD, REPOSITORY, SHOP, WEAKEN, Project, edit, ended, row
 
-pytestmark = pytest.mark.served
+pytestmark = [pytest.mark.served, pytest.mark.slow]
 
 WROTE = {"file": "out"}
 COUNTS = 'echo "$(cat n) of 9"; test "$(cat n)" = 9'

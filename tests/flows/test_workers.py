@@ -14,7 +14,7 @@ from donewhen.state import processes
 from support import BIN, Project, ended, free_port, is_alive, prefect_server, started, until
 from team import Team, postgresql
 
-pytestmark = pytest.mark.served
+pytestmark = [pytest.mark.served, pytest.mark.slow]
 
 COUNT = 'echo "$(cat n) of {0}"; test "$(cat n)" = {0}'
 STEP = "echo $(($(cat n 2> /dev/null || echo 0) + 1)) > n"
@@ -123,7 +123,6 @@ def test_a_frozen_worker_is_replaced_within_the_lease_and_can_neither_write_nor_
     assert remote(repo, "rev-parse donewhen/g") == tip and ended(repo.run(**where), "proved").iteration == 2
 
 
-@pytest.mark.slow
 @pytest.mark.long
 def test_a_server_that_restarts_costs_neither_the_beat_nor_the_cursor(tmp_path):
     port, password = free_port(), {"PREFECT_SERVER_API_AUTH_STRING": "me:made-up"}
@@ -144,7 +143,6 @@ def test_a_server_that_restarts_costs_neither_the_beat_nor_the_cursor(tmp_path):
     assert (status["outcome"], status["iteration"], project.calls) == ("proved", 1, ["a"])
 
 
-@pytest.mark.slow
 @pytest.mark.long
 def test_20_goals_at_once_on_two_workers_and_postgresql(tmp_path):
     kinds = [(STEP, 1, "Proved", 1), (STEP, 3, "Proved", 3), (STEP, 9, "Exhausted", 4), ("true", 1, "Stalled", 3)] * 5
@@ -178,7 +176,6 @@ def test_a_list_on_a_worker_has_a_commit_for_each_task_and_a_stopped_one_goes_on
     assert remote(repo, "show donewhen/g:a") == "1\n3\n"
 
 
-@pytest.mark.slow
 @pytest.mark.long
 def test_twelve_tasks_on_three_workers_and_postgresql_of_which_one_is_lost(tmp_path):
     agent = """echo $DONEWHEN_TASK > work-$DONEWHEN_TASK; basename "$HOME" >> "$SIDE/workers"
