@@ -1,6 +1,7 @@
 """Opens a goal's state for a command, and starts the embedded server only where that needs one."""
 
 import contextlib
+import gc
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -34,6 +35,8 @@ def connected(*, verbose: bool = False, lasting: bool = False, session: Path | N
     from donewhen.state.prefect import embedded
 
     with embedded.server(launch, quiet=not verbose, has_ui=lasting) as server:
+        gc.freeze()
+        gc.set_threshold(10_000)  # the command put off collecting for its imports, and may now run all night
         yield server
 
 
