@@ -131,6 +131,13 @@ def unpack(project, name, version):
     return project
 
 
+def with_a_venv(project):
+    """Install the project, pytest and coverage in an environment of its own."""
+    project.sh("python -m venv --without-pip .venv; pip --python .venv/bin/python install -q -e . pytest pytest-cov")
+    del project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]
+    return project.write({".venv/.gitignore": "*\n"})
+
+
 def counting(project, agent, **fields):
     """Give the project a test that counts its runs, and a goal with an examiner."""
     examiner = project.agent(EXAMINES_THE_MODULE, "examiner")
@@ -167,9 +174,9 @@ def list_runs(new):
 
 def proof(new):
     """the wait for a proof on a real project with a slow suite"""
-    project = unpack(new(), "more-itertools", "10.8.0").write({".gitignore": "__pycache__/\n"})
+    project = with_a_venv(unpack(new(), "more-itertools", "10.8.0")).write({".gitignore": "__pycache__/\n.coverage\n"})
     examiner = project.agent(EXAMINES_THE_MODULE, "examiner")
-    command = "python -X dev -m pytest -q"  # the checks of Python's development mode make the suite slower
+    command = ".venv/bin/python -X dev -m pytest -q --cov=more_itertools"  # so that it takes over 30 s
     project.goal(
         OF_THE_CHANGE | {"tests": command}, agent=f'{ADDS_A_MODULE}: > "$SIDE/acted"', examiner=examiner
     ).commit()
@@ -241,10 +248,7 @@ def start(new):
 
 def semver(new):
     """donewhen's own part of a small goal on python-semver, which has an environment of its own"""
-    project = unpack(new(embedded=True), "semver", "3.0.4")
-    project.sh("python -m venv --without-pip .venv; pip --python .venv/bin/python install -q -e . pytest pytest-cov")
-    del project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]
-    project.write({".venv/.gitignore": "*\n"})
+    project = with_a_venv(unpack(new(embedded=True), "semver", "3.0.4"))
     (next(project.root.glob(".venv/lib/*/site-packages")) / "sitecustomize.py").write_text(TIMES_PYTEST)
     own = []
     empties = []
