@@ -71,6 +71,21 @@ def test_a_change_of_case_lands(caseless, rename, renamed):
     assert caseless.sh("git status --short") == "?? goal.yaml\n"
 
 
+def test_a_file_is_restored_on_another_disk_that_is_mounted_in_the_workspace(tmp_path):
+    project = Folder(tmp_path)
+    (disk := project.root / "disk").mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "none", disk], capture_output=True).returncode:
+        pytest.skip("mounting needs root")
+    try:
+        workspace = project.write({"disk/a": "old"}).commit().workspace
+        target = workspace.survey().whole
+        project.write({"disk/a": "newer"})
+        Restoration(workspace, workspace.survey().whole, target).carry_out()
+        assert project.read("disk") == {"a": b"old"}
+    finally:
+        subprocess.run(["umount", disk], check=True)
+
+
 def test_a_file_stays_when_git_drops_its_second_spelling(caseless):
     caseless.write(NOTES).commit().sh("git update-index --add --cacheinfo 100644 $(git hash-object Notes.md) notes.md")
     Restoration(caseless.workspace, caseless.workspace.survey().whole, "HEAD").carry_out()

@@ -12,6 +12,7 @@ from donewhen.errors import DonewhenError
 from donewhen.system import files
 
 _LOCK = "in-use"
+_LINK = "elsewhere"
 
 
 def scratch_root() -> Path:
@@ -37,11 +38,32 @@ def scratch_folder() -> Iterator[Path]:
         yield Path(name)
 
 
+@contextlib.contextmanager
+def scratch_folder_in(parent: Path) -> Iterator[Path]:
+    """Yield a scratch folder inside `parent`, for files that must be on its disk. Git ignores it."""
+    with scratch_folder() as owner:
+        folder = parent.absolute() / _name_elsewhere(owner)
+        (owner / _LINK).symlink_to(folder)
+        folder.mkdir(0o700)
+        try:
+            (folder / ".gitignore").write_text("*\n")
+            yield folder
+        finally:
+            files.purge(folder)
+
+
+def _name_elsewhere(owner: Path) -> str:
+    return f".{owner.name}.donewhen"
+
+
 def _clear_abandoned(root: Path) -> None:
     for lock in root.glob(f"*/{_LOCK}"):
         with contextlib.suppress(OSError), lock.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if not lock.parent.is_symlink():
+                link = lock.with_name(_LINK)
+                if link.is_symlink() and link.readlink().name == _name_elsewhere(lock.parent):
+                    files.purge(link.readlink())
                 for path in set(lock.parent.iterdir()) - {lock}:  # the lock last, in case this is killed too
                     files.purge(path)
                 files.purge(lock.parent)

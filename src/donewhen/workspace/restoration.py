@@ -1,15 +1,15 @@
 """Puts a tree back on the disk."""
 
 import contextlib
+import errno
 import os
 import shutil
-import tempfile
-import uuid
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path, PurePosixPath
 
 from donewhen.errors import UsageError
 from donewhen.system import files, text
+from donewhen.system.scratch import scratch_folder_in
 from donewhen.workspace.history import folders_of, submodules_changed, with_files
 from donewhen.workspace.originals import Originals
 from donewhen.workspace.spelling import ignores_case
@@ -101,8 +101,7 @@ class Restoration:
         """Yield a folder on the workspace's own disk, which holds these files as they are to be."""
         workspace = self._workspace
         repository = workspace.repository
-        with tempfile.TemporaryDirectory(prefix=".", suffix=".donewhen", dir=workspace.root) as folder:
-            Path(folder, ".gitignore").write_text("*\n")  # in case a crash leaves it behind
+        with scratch_folder_in(workspace.root) as folder:
             with workspace.index_of(self._target) as git:
                 from_top = sorted(repository.prefix + path for path in paths)
                 options = ("-z", "--force", f"--prefix={folder}/top/", "--stdin")
@@ -118,14 +117,15 @@ class Restoration:
                 folder.unlink(missing_ok=True)
                 folder.mkdir()
         file = root / path
-        beside = file.with_name(f".{uuid.uuid4().hex}.donewhen")
+        if file.is_dir() and not file.is_symlink():
+            shutil.rmtree(file)
         try:
-            shutil.move(staging / path, beside)  # a copy, if another disk is mounted there
-            if file.is_dir() and not file.is_symlink():
-                shutil.rmtree(file)
-            beside.replace(file)
-        finally:
-            beside.unlink(missing_ok=True)
+            (staging / path).replace(file)
+        except OSError as error:
+            if error.errno != errno.EXDEV:
+                raise
+            with scratch_folder_in(file.parent) as beside:  # another disk is mounted there
+                Path(shutil.move(staging / path, beside / "whole")).replace(file)
 
     def _remove(self, paths: set[str]) -> None:
         root = self._workspace.root
