@@ -16,6 +16,17 @@ with scratch.{} as folder:
     (folder / "locked").mkdir(0o500)
     os.kill(os.getpid(), 9)
 """
+DIES_WHILE_CLEARING = """
+import os, sys
+from donewhen.system.scratch import scratch_folder
+def die_before_the_last(event, _):
+    if event == "os.rmdir" and len(list(folder.glob("copy-*"))) == 1:
+        os.kill(os.getpid(), 9)
+with scratch_folder() as folder:
+    for number in range(200):
+        (folder / f"copy-{number}").mkdir()
+    sys.addaudithook(die_before_the_last)
+"""
 
 
 def test_the_folder_of_a_killed_command_is_cleared_and_one_in_use_is_not(tmp_path, monkeypatch):
@@ -38,6 +49,14 @@ def test_a_killed_commands_folder_among_the_users_files_is_cleared_too(tmp_path,
     assert len(os.listdir(work)) == 1
     with scratch_folder():
         assert not os.listdir(work)
+
+
+def test_a_command_that_is_killed_while_it_clears_its_folder_leaves_the_lock(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    subprocess.run([sys.executable, "-c", DIES_WHILE_CLEARING], env=os.environ | {"TMPDIR": str(tmp_path)})
+    assert len(os.listdir(scratch_root())) == 1
+    with scratch_folder() as folder:
+        assert list(scratch_root().iterdir()) == [folder]
 
 
 def test_a_link_in_place_of_the_root_is_refused(tmp_path, monkeypatch):

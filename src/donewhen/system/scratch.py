@@ -35,7 +35,11 @@ def scratch_folder() -> Iterator[Path]:
     ):
         fcntl.flock(file, fcntl.LOCK_EX)
         Path(name, "new").rename(Path(name, _LOCK))  # only now, or another could take it for a dead one's
-        yield Path(name)
+        try:
+            yield Path(name)
+        finally:
+            for path in set(Path(name).glob("*")) - {Path(name, _LOCK)}:  # the lock last, or a kill would hide the rest
+                files.remove(path)
 
 
 @contextlib.contextmanager
