@@ -16,8 +16,8 @@ MEANINGS: dict[Basis, str] = {
 _STATUSES = {
     "ticked": "the box was ticked already, and the work was not judged",
     "unsigned": "no test shows the change, and nobody has signed for it yet",
-    "stopped": "it stopped short of a proof",
-    "open": "it is not finished",
+    "stopped": "the work stopped short of a proof",
+    "open": "the work is not finished",
     "proved": "no basis was recorded",
 }
 

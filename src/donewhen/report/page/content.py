@@ -180,5 +180,5 @@ def needs_of(result: Result, goal: Path, *, draining: bool = False, can_land: bo
     if result.outcome != "idle" and not (needs and result.outcome in STOPS):
         again = f"donewhen {'drain' if draining else 'run'}{as_argument(goal)}"
         commands = next_commands(result, goal, draining=draining) or [again]
-        needs.insert(0, Need(f"The run has ended as {result.outcome}", result.reason, commands))
+        needs.insert(0, Need("The run has ended without a proof", result.reason, commands))
     return needs
