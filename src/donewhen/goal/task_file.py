@@ -10,6 +10,7 @@ from donewhen.goal import lists
 from donewhen.goal.lists import Task, TaskList
 from donewhen.goal.load import GoalFile
 from donewhen.system import files, text
+from donewhen.system.scratch import write_users_file
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,7 @@ def set_ticks(file: GoalFile, approved: Mapping[str, ListedTask], ticks: Mapping
     same = [key for key in ticks if key in now and now[key].asked == approved[key].asked]
     if changes := {now[key].id: ticks[key] for key in same if now[key].ticked != ticks[key]}:
         path = (file.root / name).resolve()
-        files.write_whole(path, lists.with_ticks(name, path.read_bytes(), changes, read_list(file).tag))
+        write_users_file(path, lists.with_ticks(name, path.read_bytes(), changes, read_list(file).tag))
 
 
 def with_ticks_of(name: str, content: bytes, other: bytes, tag: str) -> bytes:

@@ -8,6 +8,7 @@ from donewhen.goal.task_file import list_path
 from donewhen.state.reader import Reader
 from donewhen.system import files, text
 from donewhen.system.observer import observer
+from donewhen.system.scratch import write_users_file
 from donewhen.workspace.workspace import Workspace
 
 
@@ -41,7 +42,7 @@ def put_back(state: Reader, workspace: Workspace) -> None:
         _remove_if_moved(state, workspace, name)
         files.remove(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    files.write_whole(path.resolve(), content)
+    write_users_file(path.resolve(), content)
 
 
 def release(state: Reader, workspace: Workspace) -> None:

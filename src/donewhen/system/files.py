@@ -38,13 +38,14 @@ def digest(value: Any, size: int = 16) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:size]
 
 
-def write_whole(path: Path, content: str | bytes, *, new_mode: int = 0o666) -> None:
+def write_whole(path: Path, content: str | bytes, *, new_mode: int = 0o666, staged_in: Path | None = None) -> None:
     """Write a file so that readers see the old content or the new, never half of it.
 
-    A file that exists keeps its mode. A link is replaced, and not followed.
+    A file that exists keeps its mode. A link is replaced, and not followed. The content is first written
+    beside it, or in the folder `staged_in`, which must be on the same disk.
     """
     data = content.encode(errors="replace") if isinstance(content, str) else content
-    partial = path.with_name(f".donewhen-{os.urandom(8).hex()}")
+    partial = (staged_in or path.parent) / f".donewhen-{os.urandom(8).hex()}"
     try:
         with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, new_mode), "wb") as file:
             with contextlib.suppress(FileNotFoundError):
@@ -65,13 +66,17 @@ def remove(path: Path) -> None:
 
 def purge(path: Path | str) -> None:
     """Remove it for certain, even where the permission to was taken away, as in Go's cache."""
-    if os.path.isdir(path) and not os.path.islink(path):
-        os.chmod(path, 0o700)
-        for name in os.listdir(path):
-            purge(f"{path}/{name}")
-        os.rmdir(path)
-    elif os.path.lexists(path):
-        os.unlink(path)
+    pending, folders = [path], []  # no recursion, since a check may leave folders deeper than Python's stack
+    while pending:
+        each = pending.pop()
+        if os.path.isdir(each) and not os.path.islink(each):
+            os.chmod(each, 0o700)
+            folders.append(each)
+            pending += [f"{each}/{name}" for name in os.listdir(each)]
+        elif os.path.lexists(each):
+            os.unlink(each)
+    for folder in reversed(folders):
+        os.rmdir(folder)
 
 
 def relative(path: Path, root: Path) -> str | None:

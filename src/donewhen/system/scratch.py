@@ -22,6 +22,7 @@ def scratch_root() -> Path:
 
 @contextlib.contextmanager
 def scratch_folder() -> Iterator[Path]:
+    """Yield a temporary folder that only this user can enter."""
     root = scratch_root()
     with contextlib.suppress(FileExistsError):
         root.mkdir(0o700)
@@ -29,17 +30,15 @@ def scratch_folder() -> Iterator[Path]:
     if status.st_uid != os.getuid() or not stat.S_ISDIR(status.st_mode):
         raise DonewhenError(f"{root} is not a folder of yours. Remove it, or set TMPDIR to another folder")
     _clear_abandoned(root)
-    with (
-        tempfile.TemporaryDirectory(prefix="", dir=root, ignore_cleanup_errors=True) as name,
-        Path(name, "new").open("wb") as file,
-    ):
+    folder = Path(tempfile.mkdtemp(prefix="", dir=root))
+    with (folder / "new").open("wb") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
-        Path(name, "new").rename(Path(name, _LOCK))  # only now, or another could take it for a dead one's
+        (folder / "new").rename(folder / _LOCK)  # only now, or another could take it for a dead one's
         try:
-            yield Path(name)
+            yield folder
         finally:
-            for path in set(Path(name).glob("*")) - {Path(name, _LOCK)}:  # the lock last, or a kill would hide the rest
-                files.remove(path)
+            with contextlib.suppress(OSError):  # what stays keeps its lock, so the next command tries again
+                _clear(folder)
 
 
 @contextlib.contextmanager
@@ -49,11 +48,14 @@ def scratch_folder_in(parent: Path) -> Iterator[Path]:
         folder = parent.absolute() / _name_elsewhere(owner)
         (owner / _LINK).symlink_to(folder)
         folder.mkdir(0o700)
-        try:
-            (folder / ".gitignore").write_text("*\n")
-            yield folder
-        finally:
-            files.purge(folder)
+        (folder / ".gitignore").write_text("*\n")
+        yield folder
+
+
+def write_users_file(path: Path, content: bytes) -> None:
+    """Write a file whole, so that a kill leaves nothing beside it that could be taken for work."""
+    with scratch_folder_in(path.parent) as folder:
+        files.write_whole(path, content, staged_in=folder)
 
 
 def _name_elsewhere(owner: Path) -> str:
@@ -65,9 +67,14 @@ def _clear_abandoned(root: Path) -> None:
         with contextlib.suppress(OSError), lock.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if not lock.parent.is_symlink():
-                link = lock.with_name(_LINK)
-                if link.is_symlink() and link.readlink().name == _name_elsewhere(lock.parent):
-                    files.purge(link.readlink())
-                for path in set(lock.parent.iterdir()) - {lock}:  # the lock last, in case this is killed too
-                    files.purge(path)
-                files.purge(lock.parent)
+                _clear(lock.parent)
+
+
+def _clear(folder: Path) -> None:
+    """Remove a scratch folder, and the one that it has elsewhere. The lock goes last, or a kill would hide the rest."""
+    link = folder / _LINK
+    if link.is_symlink() and link.readlink().name == _name_elsewhere(folder):
+        files.purge(link.readlink())
+    for path in set(folder.iterdir()) - {folder / _LOCK}:
+        files.purge(path)
+    files.purge(folder)
