@@ -117,6 +117,11 @@ def test_a_large_diff_is_cut_and_says_how_to_see_the_rest(goal):
     assert "10 more files did not fit" in page and ">donewhen diff<" in page
 
 
+def test_a_folder_of_generated_files_does_not_crowd_out_the_rest(goal):
+    generate = f"for n in $(seq {diffs.MOST_FILES + 1}); do mkdir -p data/$n; echo > data/$n/rows; done"
+    assert "<ins>+by hand" in page_after(goal, f"{generate}; mkdir src; echo by hand > src/new.py")
+
+
 def test_each_task_that_waits_has_its_command():
     tasks = [
         TaskResult(id="1", title="A", status="stopped", cause="runs", beats=3),

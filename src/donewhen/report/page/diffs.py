@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from donewhen.report.changed_files import how_changed
@@ -39,7 +40,7 @@ class Diff:
 def between(workspace: Revisions, old: str, new: str, room: int, is_private: Callable[[str], bool]) -> Diff:
     """Return the diff of two trees in about `room` characters. A private file is named, and not shown."""
     letters = workspace.diff(old, new)
-    paths = sorted(letters, key=lambda path: "MTAD".find(letters[path]))[:MOST_FILES]
+    paths = _in_reading_order(letters)[:MOST_FILES]
     patches = _patches(workspace, old, new, [path for path in paths if letters[path] != "D" and not is_private(path)])
     found = []
     for path in paths:
@@ -50,6 +51,16 @@ def between(workspace: Revisions, old: str, new: str, room: int, is_private: Cal
         else:
             found.append(FileDiff(path, how, is_cut=how != "deleted"))
     return Diff(tuple(found), len(letters))
+
+
+def _in_reading_order(letters: Mapping[str, str]) -> list[str]:
+    """Return the paths, with changed files before added ones, and those before deleted ones.
+
+    A top folder that would fill the page alone comes last, since its files are most often generated.
+    """
+    top = {path: path.partition("/")[0] for path in letters}
+    sizes = Counter(top.values())
+    return sorted(letters, key=lambda path: (sizes[top[path]] > MOST_FILES, "MTAD".find(letters[path])))
 
 
 def _patches(workspace: Revisions, old: str, new: str, paths: list[str]) -> dict[str, bytes]:
