@@ -105,3 +105,23 @@ def test_a_start_leaves_out_only_what_the_database_does_not_need(tmp_path):
     quick_start.note_migration(database)
     assert left_out_after("insert into automation values (1)") == {migrate}
     assert not left_out_after("update alembic_version set version_num = 'b'")
+
+
+def test_forgotten_runs_leave_no_log_behind(tmp_path):
+    program = """
+from datetime import UTC, datetime
+from donewhen.cli.connection import connected
+with connected():
+    from donewhen.state.prefect.api import open_api
+    with open_api() as api:
+        post = lambda path, body: api.client.request("POST", path, json=body)
+        flow = post("/flows/", {"name": "task"}).json()["id"]
+        for tag in ["other", *["ours"] * 30]:
+            run = post("/flow_runs/", {"flow_id": flow, "tags": [tag]}).json()["id"]
+            now = datetime.now(UTC).isoformat()
+            post("/logs/", [{"name": "n", "level": 20, "message": tag, "timestamp": now, "flow_run_id": run}])
+        api.forget_runs("ours")
+        print(*(log["message"] for log in post("/logs/filter", {}).json()))
+"""
+    env = clean_environment(tmp_path / "home")
+    assert subprocess.check_output([sys.executable, "-c", program], env=env, cwd=tmp_path, text=True) == "other\n"

@@ -134,8 +134,15 @@ class Api:
         while artifacts := self._call("POST", "/artifacts/filter", tagged).json():  # a page at a time
             for artifact in artifacts:
                 self._delete(f"/artifacts/{artifact['id']}")
-        while self._call("POST", "/flow_runs/bulk_delete", tagged).json()["deleted"]:
-            pass
+        while runs := self._call("POST", "/flow_runs/bulk_delete", tagged).json()["deleted"]:
+            self._wait_until_logs_are_gone(runs)
+
+    def _wait_until_logs_are_gone(self, runs: list[str]) -> None:
+        """Wait until the server has deleted the logs of these deleted runs. It does that in the background."""
+        query = {"logs": {"flow_run_id": {"any_": runs}}, "limit": 1}
+        deadline = time.monotonic() + _PRUNING_TIME
+        while self._call("POST", "/logs/filter", query).json() and time.monotonic() < deadline:
+            time.sleep(0.05)
 
     def _delete_artifacts(self, version: Record, keep: list[Record]) -> None:
         needed = {id for kept in keep for id in kept.value["parts"].values()}
